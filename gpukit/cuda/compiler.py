@@ -1,7 +1,6 @@
 """CUDA C to PTX and machine code through NVRTC, or from the shipped store where there is none."""
 
 import hashlib
-import importlib.util
 import json
 import os
 import re
@@ -74,12 +73,11 @@ def _headers() -> dict[str, str]:
 
 @cache
 def _include_options() -> list[str]:
-    """NVIDIA's headers, from its wheels: a reader has no CUDA toolkit."""
-    spec = importlib.util.find_spec("nvidia")
-    roots = (spec and spec.submodule_search_locations) or []
-    wheels = ("cuda_runtime", "cuda_nvcc", "cuda_cccl")
-    folders = [Path(root, wheel, "include") for root in roots for wheel in wheels]
-    return [f"-I{folder}" for folder in folders if folder.is_dir()]
+    """NVIDIA's headers, from its wheels for CUDA 12 or 13, or else from a toolkit."""
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    folders = map(find_nvidia_header_directory, ("cudart", "nvcc", "cccl"))
+    return [f"-I{folder}" for folder in dict.fromkeys(folders) if folder]
 
 
 @lru_cache(maxsize=256)
