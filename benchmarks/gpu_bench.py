@@ -1,4 +1,4 @@
-"""Compiles, times and reports for record_gpu.py, with CuPy alone. Not yet run on a GPU."""
+"""Compiles, times and reports for record_gpu.py, with CuPy alone."""
 
 import json
 import time
@@ -16,6 +16,16 @@ def _by_value(value: Any) -> Any:
     """CuPy passes Python numbers as 64 bits wide, whatever the kernel declares."""
     narrow: dict[type, Any] = {bool: np.bool_, int: np.int32, float: np.float32}
     return narrow[type(value)](value) if type(value) in narrow else value
+
+
+def _tensor_core_headers() -> list[str]:
+    """mma.h includes a file from the compiler's own headers, where CuPy 14 does not look."""
+    try:
+        from cuda.pathfinder import find_nvidia_header_directory
+    except ImportError:
+        return []
+    folder = find_nvidia_header_directory("nvcc")
+    return [f"-I{folder}"] if folder else []
 
 
 class Bench:
@@ -50,7 +60,7 @@ class Bench:
         """A function that queues this launch on the current stream."""
         module = self.cupy.RawModule(
             code=_PRELUDE * ("INFINITY" in source) + source,
-            options=("--std=c++17",),
+            options=("--std=c++17", *(_tensor_core_headers() if "<mma.h>" in source else ())),
             name_expressions=(name,),
         )
         kernel, values = module.get_function(name), tuple(map(_by_value, args))
@@ -60,11 +70,19 @@ class Bench:
         self.cupy.cuda.Device().synchronize()
 
     def time_events(
-        self, variant: str, size: str, action: Action, nbytes: int = 0, flops: int = 0
+        self,
+        variant: str,
+        size: str,
+        action: Action,
+        nbytes: int = 0,
+        flops: int = 0,
+        *,
+        before: Action = lambda: None,
     ) -> None:
         cuda = self.cupy.cuda
         events = [(cuda.Event(), cuda.Event()) for _ in range(self._warmup + self._samples)]
         for start, end in events:
+            before()
             start.record()
             action()
             end.record()

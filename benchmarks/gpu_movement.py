@@ -1,4 +1,4 @@
-"""The timings of moving data and launching work, for record_gpu.py. Not yet run on a GPU."""
+"""The timings of moving data and launching work, for record_gpu.py."""
 
 import ctypes
 from functools import partial
@@ -34,7 +34,7 @@ def _pinned(n: int) -> Any:
 
 
 def strided_copy(bench: Bench) -> None:
-    cupy, n = bench.cupy, 257 if bench.small else 2**22
+    cupy, n = bench.cupy, 257 if bench.small else 2**24
     for stride in (1, 2, 4, 8, 16, 32):
         with bench.attempt(variant := f"stride_{stride}"):
             x, out = cupy.arange(n * stride, dtype=np.float32), cupy.full(n, np.nan, np.float32)

@@ -1,6 +1,6 @@
 """Check and time the book's kernels on a GPU, and write a record for the chapters to show.
 
-Run it from a clone. It needs only NumPy and CuPy. It has not yet run on a GPU.
+Run it from a clone. It needs only NumPy and CuPy.
 """
 
 import argparse
@@ -22,7 +22,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import gpukit
-from benchmarks import gpu_movement, kernel_cases
+from benchmarks import gpu_layers, gpu_movement, kernel_cases
 from benchmarks.gpu_bench import Action, Bench
 from gpukit import _records, units
 
@@ -121,7 +121,12 @@ def _kernels(bench: Bench) -> None:
 def _run_family(family: str, small: bool) -> None:
     bench = Bench(family, small)
     with bench.attempt("all"):
-        (_kernels if family in _PLANS["STEPS"] else getattr(gpu_movement, family))(bench)
+        if family in _PLANS["STEPS"]:
+            _kernels(bench)
+        elif family == "layers":
+            gpu_layers.layers(bench)
+        else:
+            getattr(gpu_movement, family)(bench)
 
 
 def _add_family(record: dict[str, Any], family: str, small: bool) -> None:

@@ -10,7 +10,7 @@ from gpukit._data import DATA
 FORMAT = 1
 FOLDER = DATA / "records"
 FAMILIES = (
-    *("saxpy", "matmul", "chain", "softmax", "reduce", "scan", "attention"),
+    *("saxpy", "matmul", "chain", "softmax", "reduce", "scan", "attention", "layers"),
     *("strided_copy", "transpose", "launch", "pinned", "managed", "streams"),
 )
 _SHAPE = {

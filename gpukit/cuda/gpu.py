@@ -1,4 +1,4 @@
-"""Runs a kernel on a GPU through CuPy. This code has not yet run on a GPU."""
+"""Runs a kernel on a GPU through CuPy."""
 
 import sys
 import tempfile

@@ -49,11 +49,14 @@ def repeats(launch, source, backend="simulator"):
     kernel._constants = launch.kernel._constants
     kernel._variables = copy.deepcopy(launch.kernel._variables)
     kernel.launch(*launch.shape, *args, shared_bytes=launch.shared_bytes, backend=backend)
+    after = launch.after
+    if backend == "gpu" and kernel.name == "compact":  # its warps take their places in any order
+        args, after = ((*a[:3], np.sort(a[3]), *a[4:]) for a in (args, after))
     return all(
         np.allclose(got, wanted, rtol=1e-3, atol=1e-4, equal_nan=True)
         if got.dtype.kind == "f"
         else np.array_equal(got, wanted)
-        for got, wanted in zip(args, launch.after, strict=True)
+        for got, wanted in zip(args, after, strict=True)
         if isinstance(got, np.ndarray)
     )
 
@@ -88,7 +91,7 @@ def test_each_kernel_compiles_to_machine_code(page, launches):
 @each_page
 def test_a_gpu_agrees_with_the_simulator(page, launches):
     for source, runs in launches(page).items():
-        assert all(repeats(launch, source, "gpu") for launch in runs)
+        assert [each.kernel.name for each in runs if not repeats(each, source, "gpu")] == []
 
 
 def test_the_shipped_ptx_is_fresh(store, launches):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -32,8 +33,9 @@ def saved(folder, old="", new=""):
 
 @pytest.fixture
 def launcher():
-    names = {module.__name__: module for module in (importlib, os, shutil, subprocess, sys)}
-    names["Path"] = Path
+    names = {
+        module.__name__: module for module in (importlib, os, shutil, subprocess, sys, sysconfig)
+    }
     exec(cell("def run_ranks"), names)
     return names
 

@@ -46,6 +46,7 @@ def test_every_family_is_recorded_and_shown(tmp_path):
         "reduce": "cupy multi_block shuffle tree",
         "scan": "blelloch cupy hillis_steele",
         "attention": "cupy naive tiled",
+        "layers": "down gate_up out qkv",
         "strided_copy": "stride_1 stride_16 stride_2 stride_32 stride_4 stride_8",
         "transpose": "cupy naive padded_tile shared_tile",
         "launch": "graph queued synchronised",

@@ -43,7 +43,7 @@ def _on_device(function):
 asarray, arange, full, zeros, exp, maximum, tri, where = map(
     _on_device, (np.array, np.arange, np.full, np.zeros, np.exp, np.maximum, np.tri, np.where)
 )
-copyto = np.copyto
+copyto, matmul = np.copyto, np.matmul
 
 
 def ElementwiseKernel(in_params, out_params, operation):
