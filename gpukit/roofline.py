@@ -78,14 +78,21 @@ class Verdict:
         return f"{self.limit.capitalize()}-bound. {self.reason} {self.advice}"
 
 
-def verdict(compute: float, memory: float, *, waves: float | None = None) -> Verdict:
+def verdict(
+    compute: float, memory: float, *, dram: float | None = None, waves: float | None = None
+) -> Verdict:
     """Judge a kernel by its compute and memory utilisation, each a share of peak such as 0.85.
 
     With both under 60% it is latency-bound; otherwise the busier side is the limit. The advice
     changes at 80%, and where the two are within 10 points. These are Nsight Compute's thresholds.
+    `dram` is the utilisation of DRAM alone: under half of `memory`, a cache is the busy part.
     `waves` is the grid's size over the number of blocks that the GPU holds at once.
     """
-    for name, share in (("compute", compute), ("memory", memory)):
+    for name, share in (
+        ("compute", compute),
+        ("memory", memory),
+        ("dram", 0 if dram is None else dram),
+    ):
         # Counters gathered over several passes can exceed 100%, but 85 is surely a percentage.
         if _check.non_negative(name, share) > 2:
             raise ValueError(f"{name} must be a share of peak, such as 0.85 for 85%, got {share}")
@@ -103,6 +110,12 @@ def verdict(compute: float, memory: float, *, waves: float | None = None) -> Ver
     if busiest < _SATURATED and round(abs(compute - memory), 9) < _BALANCED:
         advice = "Cut both instructions and traffic, since either alone gains little."
         return Verdict(limit, f"{reason}, and the other side is within 10 points.", advice)
+    if limit == "memory" and dram is not None and dram < memory / 2:
+        advice = (
+            "On-chip memory is the busy part: look for uncoalesced accesses, bank conflicts and "
+            "values that could stay in registers."
+        )
+        return Verdict(limit, f"{reason}, but DRAM is at {units.percent(dram)}.", advice)
     advice = {
         ("memory", True): "Move fewer bytes: fuse kernels, reuse data on chip, use narrower types.",
         ("memory", False): "Check that accesses coalesce, then fuse kernels or reuse data on chip.",

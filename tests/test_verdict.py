@@ -33,6 +33,21 @@ def test_a_small_grid_changes_only_the_latency_advice():
     assert verdict(0.06, 0.9, waves=0.5) == verdict(0.06, 0.9)
 
 
+def test_idle_dram_points_to_the_caches():
+    found = verdict(0.12, 0.94, dram=0.1)
+    assert found.reason == "Memory is at 94% of its peak, but DRAM is at 10%."
+    assert found.limit == "memory" and "bank conflicts" in found.advice
+    assert verdict(0.12, 0.94, dram=0.47) == verdict(0.12, 0.94)
+    assert verdict(0.95, 0.94, dram=0.1) == verdict(0.95, 0.94)
+    assert verdict(0.12, 0.5, dram=0.1) == verdict(0.12, 0.5)
+
+
+@pytest.mark.parametrize("bad", [math.nan, -0.1, 85, "", "0.5"])
+def test_a_bad_dram_share_is_named(bad):
+    with pytest.raises(ValueError, match="dram"):
+        verdict(0.5, 0.5, dram=bad)
+
+
 def test_it_reads_as_sentences():
     assert repr(verdict(0.12, 0.91)).startswith("Memory-bound. Memory is at 91% of its peak. Move")
 

@@ -34,7 +34,7 @@ class Launch(Reported):
     occupancy: float | None
     waves: float | None
     flops: float | None
-    """The sum of the FLOP counts that were collected."""
+    """The sum of the FLOP counts that were collected. It is 0 for a kernel that only moves data."""
     dtype: str | None
     """The precision with the most of them."""
     tensor_counted: bool
@@ -50,7 +50,8 @@ class Launch(Reported):
             memory = memory or self.dram_fraction
             if max(compute or 0, memory or 0) < roofline._SATURATED:
                 return None
-        return roofline.verdict(min(compute or 0, 1), min(memory or 0, 1), waves=self.waves)
+        compute, memory, dram = (x and min(x, 1) for x in (compute, memory, self.dram_fraction))
+        return roofline.verdict(compute or 0, memory or 0, dram=dram, waves=self.waves)
 
     @property
     def intensity(self) -> float | None:
@@ -62,6 +63,8 @@ class Launch(Reported):
         return self.flops / self.seconds if self.flops and self.seconds else None
 
     def _point(self) -> str:
+        if self.flops == 0:
+            return "none, since it does no floating-point arithmetic"
         if not (self.intensity and self.flop_rate and self.dtype):
             return ""
         rate = f"{units.flop_rate(self.flop_rate)} of {self.dtype.upper()}"
@@ -183,8 +186,8 @@ def _launch(launch_id: int, name: str, cells: Mapping[str, Cell], marks: set[str
         dram_fraction=values.get("dram"),
         occupancy=values.get("occupancy"),
         waves=values.get("waves"),
-        flops=sum(flops.values()) or None,
-        dtype=max(flops, key=flops.__getitem__, default=None),
+        flops=None if flops is None else sum(flops.values()),
+        dtype=max(flops, key=flops.__getitem__) if flops else None,
         tensor_counted=values.get("tensor_busy") == 0 or any("tensor:" in key for key in values),
         nbytes=_ncu_metrics.nbytes(values),
     )

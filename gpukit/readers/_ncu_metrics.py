@@ -41,6 +41,10 @@ _TENSOR = re.compile(
 )
 # Half-precision instructions work on pairs of values.
 _SCALAR_TYPES = {"d": ("fp64", 1), "f": ("fp32", 1), "h": ("fp16", 2)}
+# On Hopper the compiler sets registers to constants with half-precision multiply-adds. They run
+# in the tensor pipe, so a plain FP32 kernel shows about 1% of use there, and no tensor operations.
+_STRAY_TENSOR_USE = 0.05
+_FP32 = ("scalar:fadd", "scalar:fmul", "scalar:ffma")
 _PREFIXES = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0}
 _PREFIXES |= {"k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 _UNIT = re.compile(rf"([{''.join(_PREFIXES)}]?)(s|second|bytes?|B|[hH]z|cycle|inst)")
@@ -116,8 +120,8 @@ def nbytes(values: Mapping[str, float]) -> float | None:
     return None
 
 
-def flops(values: Mapping[str, float]) -> dict[str, float]:
-    """FLOPs by precision. Empty where the export shows that its counts miss the main work."""
+def flops(values: Mapping[str, float]) -> dict[str, float] | None:
+    """FLOPs by precision, or None where the export has no counts or they miss the main work."""
     found: dict[str, float] = defaultdict(float)
     tensor = [key for key in values if key.startswith("tensor:")]
     for key in tensor:
@@ -125,12 +129,17 @@ def flops(values: Mapping[str, float]) -> dict[str, float]:
         words = key.split("_")
         if not any("_".join(words[:i]) in values for i in range(1, len(words))):
             found[key.removeprefix("tensor:").partition("_")[0]] += values[key]
-    if values.get("tensor_busy") and not any(found.values()):
-        return {}
+    unexplained = 0.0 if any(found.values()) else values.get("tensor_busy", 0.0)
+    if unexplained > (_STRAY_TENSOR_USE if tensor else 0):
+        return None
+    if unexplained and values.get("scalar:hfma", 0) <= sum(values.get(k, 0) for k in _FP32):
+        values = {**values, "scalar:hfma": 0}
     cycles = values.get("clock", 0.0) * values.get("seconds", 0.0)
     for letter, (dtype, width) in _SCALAR_TYPES.items():
         for op, each in (("add", 1), ("mul", 1), ("fma", 2)):
             weighted = values.get(f"weighted:{letter}{op}", 0.0) / (width * each)
             from_rate = values.get(f"per_cycle:{letter}{op}", weighted) * cycles
             found[dtype] += width * each * values.get(f"scalar:{letter}{op}", from_rate)
-    return {dtype: count for dtype, count in found.items() if count}
+    counted = {dtype: count for dtype, count in found.items() if count}
+    all_collected = tensor and sum(key.startswith("scalar:") for key in values) == 9
+    return counted if counted or all_collected else None

@@ -1,9 +1,10 @@
-"""The figures in these exports are made up, to be easy to work out by hand."""
+"""Except in h200.csv, the figures in these exports are made up, to be easy to work out by hand."""
 
 import csv
 import io
 import re
 import warnings
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -131,6 +132,38 @@ def test_roofline_point():
     busy = "sm__pipe_tensor_cycles_active" + PEAK
     assert ncu(details([*BASIC, *counts, (busy, "%", "0")])).command is None
     assert ncu(details([*BASIC, *counts, (busy, "%", "70.00")]))[0].flops is None
+
+
+def test_a_real_export_made_with_the_suggested_command():
+    """CuPy fills and scales 2**26 floats; PyTorch squares a BF16 and an FP32 matrix."""
+    profile = ncu(Path(__file__).with_name("h200.csv"))
+    fill, scale, _, bf16, _, fp32 = profile
+    assert (profile.device, profile.command) == ("NVIDIA H200", None)
+    assert (fill.flops, fill.intensity) == (0, None)
+    assert "no floating-point arithmetic" in repr(fill)
+    assert (scale.flops, scale.dtype) == (2**26, "fp32")
+    assert scale.intensity == pytest.approx(1 / 8, rel=0.05)  # some writes are still in L2
+    assert (bf16.flops, bf16.dtype) == (2 * 4096**3, "bf16")
+    assert (fp32.flops, fp32.dtype) == (2 * 2048**3 + 2048**2, "fp32")  # each output is scaled
+
+
+@pytest.mark.parametrize(("busy", "fp32", "flops"), [(1, 0, 400), (1, 100, 100), (6, 100, None)])
+def test_half_precision_work_is_told_from_the_compilers_constants(busy, fp32, flops):
+    metrics = [
+        ("sm__ops_path_tensor_src_fp16.sum", "", "0"),
+        ("sm__pipe_tensor_cycles_active" + PEAK, "%", busy),
+        (f"{OP}hfma_pred_on.sum", "inst", "100"),
+        (f"{OP}fmul_pred_on.sum", "inst", fp32),
+    ]
+    assert ncu(raw(BASIC + metrics))[0].flops == flops
+
+
+def test_a_zero_in_one_count_does_not_mean_no_arithmetic():
+    assert ncu(raw([*BASIC, (f"{OP}dfma_pred_on.sum", "inst", "0")]))[0].flops is None
+
+
+def test_the_advice_heeds_dram():
+    assert "On-chip" in ncu(details([*BASIC, ("DRAM Throughput", "%", "8.00")]))[0].verdict.advice
 
 
 def test_nested_tensor_counts_and_rates_per_cycle():
