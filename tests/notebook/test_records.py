@@ -28,6 +28,29 @@ def test_a_record_is_shown_as_a_measurement(tmp_path, encoding):
     assert 'No "matmul" timings' in repr(recorded("matmul", folder=tmp_path))
 
 
+def test_each_gpus_latest_timings_are_shown_and_looked_up(tmp_path):
+    larger = TIMING | {"size": "2,000", "seconds": 0.0025}
+    for name, changes in {
+        "old": {"device": "NVIDIA H200", "timings": [TIMING | {"seconds": 0.0015}]},
+        "new": {"device": "NVIDIA H200", "date": "2027"},
+        "other family": {"device": "NVIDIA H200", "date": "2028", "timings": []},
+        "two sizes": {"device": "NVIDIA GH200", "timings": [TIMING, larger]},
+    }.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(RECORD | changes))
+    shown = recorded("saxpy", folder=tmp_path)
+    assert shown.seconds("h200") == {"plain": 0.002}
+    assert shown.seconds("GH200", "2,000") == {"plain": 0.0025}
+    assert repr(shown).count("Measured on") == 2
+    assert "2027). Size: 1,000. In every row, eight runs in ten were within 50%" in repr(shown)
+    for arguments, words in {
+        ("NVIDIA",): "one rec",
+        ("T4",): "one rec",
+        ("GH200",): "size",
+    }.items():
+        with pytest.raises(ValueError, match=words):
+            shown.seconds(*arguments)
+
+
 def test_records_come_oldest_first(tmp_path):
     for name, date in {"a": "2027", "b": "2026"}.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(RECORD | {"date": date}))
