@@ -1,4 +1,4 @@
-"""Charts for explorers, as Vega-Lite specifications. Draw one with `render.svg`."""
+"""Charts for explorers, as Vega-Lite specifications."""
 
 import json
 import math
@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from gpukit import units
+from gpukit import _check, units
 from gpukit.notebook import palette
 
-__all__ = ["Axis", "Chart", "bars", "grid", "lines", "log_range", "timeline"]
+__all__ = ["Axis", "bars", "grid", "lines", "log_range", "timeline"]
 
 Chart = dict[str, Any]
 Points = Iterable[tuple[float, float]]
@@ -17,6 +17,7 @@ Points = Iterable[tuple[float, float]]
 _INK = "currentColor"
 _DASHES = ([1, 0], [7, 3], [2, 3], [9, 3, 2, 3])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
+_FOLD = 16  # the columns of numbers that can be read across a phone
 _TEXT = {"labelColor": _INK, "titleColor": _INK, "labelFontSize": 12, "titleFontSize": 13}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
@@ -54,6 +55,12 @@ class Axis:
     """Writes a tick's label, such as `units.seconds`."""
     ticks: Sequence[float] | None = None
 
+    def __post_init__(self) -> None:
+        least = 0 if self.log else -math.inf
+        if self.domain and not least < self.domain[0] < self.domain[1] < math.inf:
+            wanted = "two finite, rising numbers" + " above zero" * self.log
+            raise ValueError(f"domain must be {wanted}, got {self.domain}")
+
     def _ticks(self, low: float, high: float) -> list[float]:
         if self.log:
             powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
@@ -65,11 +72,13 @@ class Axis:
             power = 10.0 ** math.floor(math.log10(rough))
             step = next(s * power for s in (1, 2, 5, 10) if s * power >= rough)
             found = [i * step for i in range(math.floor(low / step), math.ceil(high / step) + 1)]
-        return [float(f"{t:.12g}") for t in found if low - abs(low) / 1e9 <= t <= high + high / 1e9]
+        low, high = low - abs(low) / 1e9, high + abs(high) / 1e9
+        return [float(f"{t:.12g}") for t in found if low <= t <= high]
 
     def _domain(self, values: Sequence[float]) -> tuple[float, float]:
         if self.domain:
             return self.domain
+        values = [value for value in values if math.isfinite(value)]
         if self.log:
             drawn = [value for value in values if value > 0] or [1]
             return min(drawn) / 1.3, max(drawn) * 1.3
@@ -96,6 +105,9 @@ class Axis:
 
 def log_range(low: float, high: float, count: int = 60) -> list[float]:
     """Evenly spaced values for a logarithmic axis, both ends included."""
+    _check.positive("low", low)
+    _check.positive("high", high)
+    count = _check.count("count", count, 2)
     return [low, *(low * (high / low) ** (i / (count - 1)) for i in range(1, count - 1)), high]
 
 
@@ -116,11 +128,16 @@ def _by_name(names: Sequence[str], styles: Sequence[Any], *, legend: bool = True
     }
 
 
+def _kinds(first: Sequence[str] | None, rows: Sequence[Chart]) -> list[str]:
+    """Every name needs a colour, or its marks are not drawn."""
+    return list(dict.fromkeys([*(first or ()), *(row["name"] for row in rows)]))
+
+
 def _layer(rows: Sequence[Chart], mark: Chart, **encoding: Chart) -> Chart:
     return {"data": {"values": rows}, "mark": {"aria": False, **mark}, "encoding": encoding}
 
 
-def _chart(layers: Sequence[Chart], height: float, title: str) -> Chart:
+def _chart(layers: Sequence[Chart], height: float | Chart, title: str) -> Chart:
     """Whoever draws the chart sets `width` and the `span` parameter to the room that it has."""
     return {
         **({"title": title} if title else {}),
@@ -258,10 +275,12 @@ def bars(
     for lane, value in values.items():
         end = 0.0
         for name, part in (value if isinstance(value, Mapping) else {"": value}).items():
+            if not math.isfinite(part):
+                raise ValueError(f"values must be finite, got {part} for {lane!r}")
             rows.append({"lane": lane, "name": name, "start": end, "x": end + part})
             end += part
         totals.append({"lane": lane, "x": end, "text": axis.show(end)})
-    ends = [row["x"] for row in totals] + list((guides or {}).values())
+    ends = [row["x"] for row in totals] + list(filter(math.isfinite, (guides or {}).values()))
     room = [max(ends, default=1) * 1.25] + ([min(filter(None, ends), default=1) / 3] * axis.log)
     across = axis._encode("x", ends + room)
     low, high = across["scale"]["domain"]
@@ -296,14 +315,13 @@ def timeline(
     """A lane for each resource, from (lane, start, end, kind). `kinds` fixes the colours' order."""
     rows: list[Chart] = [{"lane": a, "x": b, "end": c, "name": d} for a, b, c, d in spans]
     lanes = _lanes(row["lane"] for row in rows)
-    names = list(kinds or dict.fromkeys(row["name"] for row in rows))
     layer = _layer(
         rows,
         {"type": "bar", "clip": True, "stroke": _INK, "strokeWidth": 0.4},
-        x=_axis(x)._encode("x", [row["end"] for row in rows]),
+        x=_axis(x)._encode("x", [row[end] for row in rows for end in ("x", "end")]),
         x2={"field": "end"},
         y=lanes,
-        color=_by_name(names, palette.SERIES),
+        color=_by_name(_kinds(kinds, rows), palette.SERIES),
     )
     count = len(lanes["scale"]["domain"])
     return _chart([layer], count * (26 if count <= 10 else 15), title)
@@ -318,15 +336,17 @@ def grid(
     text: Sequence[Sequence[object]] | None = None,
     title: str = "",
 ) -> Chart:
-    """Rows of cells coloured by kind, such as lanes or banks. None is an empty, outlined cell."""
+    """Rows of cells coloured by kind, such as lanes or banks. None is an empty, outlined cell.
+
+    Where the text would be too small to read, the columns wrap, 16 at a time.
+    """
     rows: list[Chart] = [
         {"x": j, "y": i, "name": kind, "text": str(text[i][j]) if text else ""}
         for i, row in enumerate(cells)
         for j, kind in enumerate(row)
     ]
     filled = [row for row in rows if row["name"] is not None]
-    names = list(kinds or dict.fromkeys(row["name"] for row in filled))
-    place = {
+    place: Chart = {
         channel: {
             "field": channel,
             "type": "ordinal",
@@ -338,9 +358,10 @@ def grid(
     longest = max([1, *(len(row["text"]) for row in rows)])
     size = {"expr": f"min(12, 0.8 * bandwidth('y'), 1.7 * bandwidth('x') / {longest})"}
     ink = {"expr": f"datum.name == null ? '{_INK}' : 'black'"}
+    colour = _by_name(_kinds(kinds, filled), palette.SERIES)
     layers = [
         _layer(rows, {"type": "rect", "fill": palette.GREY, "opacity": 0.15}, **place),
-        _layer(filled, {"type": "rect"}, color=_by_name(names, palette.SERIES), **place),
+        _layer(filled, {"type": "rect"}, color=colour, **place),
         _layer(
             [row for row in rows if row["text"]],
             {"type": "text", "fontSize": size, "fill": ink},
@@ -348,4 +369,36 @@ def grid(
             **place,
         ),
     ]
-    return _chart(layers, min(22 * len(cells), 360), title)
+    columns = max(map(len, cells), default=0)
+    if columns > _FOLD:
+        narrow = f"(span - 50 < {5.5 * longest * columns})"  # the text would be under 9 pixels
+        layers = _wrapped(layers, place, narrow, columns, len(cells))
+    step = max(15 if text else 0, min(22, 360 / max(1, len(cells))))
+    return _chart(layers, {"step": step}, title)
+
+
+def _wrapped(
+    layers: list[Chart], place: Chart, narrow: str, columns: int, rows: int
+) -> list[Chart]:
+    """While the expression `narrow` holds, stack a grid's columns in bands, each with its numbers.
+
+    This changes the axes in `place`, which the layers share.
+    """
+    hidden = {"expr": f"{narrow} ? 0 : 1"}
+    place["x"]["axis"] |= {"tickOpacity": hidden, "domainOpacity": hidden}
+    place["x"]["axis"]["labelExpr"] = f"{narrow} ? '' : datum.value"
+    row = f"datum.value % {rows + 1}"
+    place["y"]["axis"] |= {"labelExpr": f"{row} < {rows} ? {row} : ''", "tickOpacity": hidden}
+    numbers = [{"x": j, "y": rows, "text": j} for j in range(0, columns, 2)]
+    ruler = _layer(numbers, {"type": "text", "dy": -3}, text={"field": "text"}, **place)
+    moves = [
+        {"calculate": f"datum.y + {narrow} * floor(datum.x / {_FOLD}) * {rows + 1}", "as": "y"},
+        {"calculate": f"{narrow} ? datum.x % {_FOLD} : datum.x", "as": "x"},
+    ]
+    depths = [0] * math.ceil(columns / _FOLD)  # a band ends with the last row that holds something
+    for cell in layers[0]["data"]["values"]:
+        if cell["name"] is not None or cell["text"]:
+            depths[cell["x"] // _FOLD] = cell["y"]
+    needed = {"filter": f"!{narrow} || datum.y <= {depths}[floor(datum.x / {_FOLD})]"}
+    shown = [{**layer, "transform": [needed, *moves]} for layer in layers]
+    return [*shown, {**ruler, "transform": [{"filter": narrow}, *moves]}]

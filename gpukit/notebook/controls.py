@@ -4,29 +4,26 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from gpukit import _check, units
+from gpukit import _check
+from gpukit.notebook.tables import as_text
 
 _MOST_VALUES = 1001
 
 
 def _plain(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, int):
-        return f"{value:,}"
-    return units.number(value, 4) if isinstance(value, float) else str(value)
+    return as_text(value, 4)
 
 
 class Choice:
     """A menu. A mapping gives each value its own text: {"no cache": False, ...}."""
 
-    slides = False
+    _slides = False
 
     def __init__(self, options: Sequence[Any] | Mapping[str, Any], *, label: str = "") -> None:
-        self.label = label
+        self._label = label
         self._options = options
 
-    def options(self, default: Any) -> list[tuple[str, Any]]:
+    def _pairs(self, default: Any) -> list[tuple[str, Any]]:
         """(text, value) for each position of the control."""
         given = self._options
         pairs = (
@@ -40,7 +37,7 @@ class Choice:
 class Slider(Choice):
     """Evenly spaced numbers. `show` writes one, such as `units.percent`."""
 
-    slides = True
+    _slides = True
 
     def __init__(
         self,
@@ -66,10 +63,12 @@ class Slider(Choice):
         values = [self._low + i * step for i in self._positions((self._high - self._low) / step)]
         return [v if isinstance(v, int) else float(f"{v:.10g}") for v in values]
 
-    def options(self, default: Any) -> list[tuple[str, Any]]:
+    def _pairs(self, default: Any) -> list[tuple[str, Any]]:
         if not self._low <= default <= self._high:
             raise ValueError(f"the default {default!r} is not from {self._low} to {self._high}")
-        return [(self._show(v), v) for v in sorted({*self._options, self._high, default})]
+        values: set[Any] = {*self._options, self._high, default}
+        # Rounding may carry a value past the end.
+        return [(self._show(v), v) for v in sorted(values) if v <= self._high]
 
 
 class LogSlider(Slider):

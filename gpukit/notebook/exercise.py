@@ -167,9 +167,8 @@ def numeric(
         value = float(answer)
         if near(value, expected):
             return
-        nearest = min(mistakes, key=lambda mistake: abs(value - mistake))
-        if near(value, nearest):
-            raise Wrong(mistakes[nearest])
+        if made := [mistake for mistake in mistakes if near(value, mistake)]:
+            raise Wrong(mistakes[min(made, key=lambda mistake: abs(value - mistake))])
         side = "high" if value > expected else "low"
         for factor, question in _SLIPS.items():
             if near(value, expected * factor) or near(value, expected / factor):

@@ -66,11 +66,11 @@ class Explorer:
 def _control(name: str, given: Any, default: Any) -> Control:
     control = given if isinstance(given, Choice) else Choice(given)
     try:
-        texts, values = zip(*control.options(default), strict=True)
+        texts, values = zip(*control._pairs(default), strict=True)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
-    label = control.label or name.replace("_", " ").capitalize()
-    return Control(name, label, control.slides, texts, values, values.index(default))
+    label = control._label or name.replace("_", " ").capitalize()
+    return Control(name, label, control._slides, texts, values, values.index(default))
 
 
 def explore(**controls: Any) -> Callable[[Function], Explorer]:

@@ -1,4 +1,7 @@
-"""The house style for matplotlib figures, and the drawing that several chapters share."""
+"""The house style for matplotlib figures, and the drawing that several chapters share.
+
+Its colours are `BLUE`, `ORANGE`, `GREEN`, `RED`, `PURPLE`, `SKY`, `GREY` and, for text, `INK`.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -161,8 +164,10 @@ def accesses(axes: Axes, trace: Sequence[Any], *, by: str = "element") -> None:
         cells = {(bank, 1.0) for bank in places}
         low, high = 0.0, 32.0
     else:
-        element_bytes = next((a.offset / a.element for a in trace if a.element), trace[0].nbytes)
-        cells = {(a.offset // 32 * 32 / element_bytes, 32 / element_bytes) for a in trace}
+        # An access to a struct's field lies part of the way into its element.
+        sizes = (access.offset // access.element for access in trace if access.element)
+        element_bytes = min(sizes, default=max(access.offset + access.nbytes for access in trace))
+        cells = {(a.sector * 32 / element_bytes, 32 / element_bytes) for a in trace}
         low, high = min(cells)[0], sum(max(cells))
     tops = [low + (high - low) * (i + 0.5) / len(trace) for i in range(len(trace))]
     for top, place in zip(tops, places, strict=True):

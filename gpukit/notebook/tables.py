@@ -45,20 +45,21 @@ class Table:
         )
 
 
-def _text(value: object) -> str:
+def as_text(value: object, digits: int = 3) -> str:
+    """A value as a table's cell or a control shows it."""
     if value is None:
         return "–"
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Integral):
         return f"{int(value):,}"
-    return units.number(float(value)) if isinstance(value, Real) else str(value)
+    return units.number(float(value), digits) if isinstance(value, Real) else str(value)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> Table:
     """A table to end a cell with. Floats are rounded to three figures, and None is a dash."""
-    body = tuple(tuple(map(_text, row)) for row in rows)
+    body = tuple(tuple(map(as_text, row)) for row in rows)
     for row in body:
         if len(row) != len(header):
             raise ValueError(f"rows must have {len(header)} cells like the header, got {row}")
-    return Table(tuple(header), body)
+    return Table(tuple(map(as_text, header)), body)

@@ -85,3 +85,8 @@ def test_a_solution_shows_its_code_and_what_that_gives():
         "```text\n400 Gb/s\n```\n\nAnswer: 50 GB/s"
     )
     assert str(limit.solution()) == "Because.\n\nAnswer: memory"
+
+
+def test_a_number_is_judged_where_no_mistakes_are_listed():
+    bare = numeric("Bare", unit="", expected=5, hints=["h"], mistakes={})(lambda: 5)
+    assert bare.check(6).message == "Not yet. That is too high."

@@ -17,13 +17,17 @@ def squares(size=3, name=NASTY):
 
 
 def values(control, default):
-    return [value for _, value in control.options(default)]
+    return [value for _, value in control._pairs(default)]
 
 
 def test_sliders_hold_their_ends_and_their_default():
     assert values(LogSlider(1, 10), 3) == [1, 2, 3, 4, 8, 10]
     assert values(LogSlider(0.001, 0.1, 10), 0.1) == [0.001, 0.01, 0.1]
     assert values(Slider(0, 0.3, 0.1), 0) == [0, 0.1, 0.2, 0.3]
+
+
+def test_rounding_takes_no_position_past_a_sliders_end():
+    assert values(LogSlider(1.0, 4096.0, 64), 1.0) == [1, 64, 4096]
 
 
 @pytest.mark.parametrize(
@@ -86,3 +90,7 @@ def test_a_table_aligns_its_numbers():
         "bb      0.5",
         "c         –",
     ]
+
+
+def test_a_header_may_hold_numbers():
+    assert repr(table(["batch", 1024], [["ms", 2.5]])).splitlines()[0] == "batch  1,024"
