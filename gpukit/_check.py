@@ -43,13 +43,22 @@ def fraction(name: str, value: object) -> float:
     return number
 
 
-def count(name: str, value: object, minimum: int = 1) -> int:
+def count(name: str, value: object, minimum: int = 1, maximum: float = LARGEST) -> int:
     """Accept a whole number, also when it is written as a float such as 1e6."""
     wanted = f"a whole number, {minimum} or more"
     number = _number(name, value, wanted)
     if not number.is_integer() or number < minimum:
         raise ValueError(f"{name} must be {wanted}, got {value}")
-    return value if isinstance(value, int) else int(number)
+    whole = value if isinstance(value, int) else int(number)
+    if whole > maximum:
+        raise ValueError(f"{name} must be at most {maximum:,}, got {value}")
+    return whole
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return value
 
 
 def choice(name: str, value: object, options: Collection[str]) -> str:

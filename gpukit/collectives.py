@@ -12,19 +12,11 @@ from typing import Any
 
 from gpukit import _check, hardware, units
 from gpukit._data import calibration
-from gpukit._fitting import least_squares, listed
+from gpukit._fitting import best_weights, listed, times_for
 from gpukit.estimate import Estimate
 from gpukit.hardware import Device, DeviceLike, Link, LinkLike, topology
 
-__all__ = [
-    "Fit",
-    "algorithm_bandwidth",
-    "bus_bandwidth",
-    "bus_factor",
-    "estimate",
-    "fit",
-    "replay",
-]
+__all__ = ["Fit", "bus_factor", "estimate", "fit", "replay"]
 
 OPERATIONS = ("all_reduce", "all_gather", "reduce_scatter", "all_to_all")
 
@@ -37,23 +29,13 @@ _ASSUMED_SLOWDOWN = 3.0
 
 
 def bus_factor(op: str, gpus: int) -> float:
-    """The bytes that each GPU sends in a ring, per byte of buffer: (n - 1)/n, or twice that."""
+    """The bytes that each GPU sends in a ring, per byte of buffer: (n - 1)/n, or twice that.
+
+    The `algbw` of nccl-tests is the buffer's size over the time, and `busbw` is this times that.
+    """
     passes = 2 if _check.choice("op", op, OPERATIONS) == "all_reduce" else 1
     gpus = _check.count("gpus", gpus)
     return passes * (gpus - 1) / gpus
-
-
-def algorithm_bandwidth(nbytes: float, seconds: float) -> float:
-    """The `algbw` of nccl-tests, in bytes/s: the buffer's size over the time."""
-    return _check.non_negative("nbytes", nbytes) / _check.positive("seconds", seconds)
-
-
-def bus_bandwidth(op: str, nbytes: float, seconds: float, *, gpus: int) -> float:
-    """The `busbw` of nccl-tests, in bytes/s: the rate that a ring's links would have needed.
-
-    It can exceed a link's real rate when the algorithm sends less than a ring does.
-    """
-    return algorithm_bandwidth(nbytes, seconds) * bus_factor(op, gpus)
 
 
 def estimate(
@@ -227,16 +209,9 @@ def fit(nbytes: Iterable[float], seconds: Iterable[float]) -> Fit:
     Relative errors are minimised. Otherwise the largest sizes would decide the latency too.
     """
     sizes = [_check.non_negative(f"nbytes[{i}]", n) for i, n in enumerate(listed("nbytes", nbytes))]
-    times = [_check.positive(f"seconds[{i}]", t) for i, t in enumerate(listed("seconds", seconds))]
-    if len(sizes) != len(times):
-        raise ValueError(f"nbytes has {len(sizes)} values and seconds has {len(times)}")
+    times = times_for("nbytes", sizes, seconds)
     if len(set(sizes)) < 2:
         raise ValueError(f"nbytes needs 2 different sizes, got {sorted(set(sizes))}")
     columns = [[1 / t for t in times], [n / t for n, t in zip(sizes, times, strict=True)]]
-    best = Fit(0.0, math.inf, math.inf)
-    for used in ((0,), (1,), (0, 1)):
-        solved = least_squares([columns[term] for term in used])
-        if solved and min(solved[0]) > 0 and solved[1] < best.error - 1e-12:
-            weights = dict(zip(used, solved[0], strict=True))
-            best = Fit(weights.get(0, 0.0), 1 / weights[1] if 1 in used else math.inf, solved[1])
-    return best
+    (latency, per_byte), error = best_weights(columns, [(0,), (1,), (0, 1)])
+    return Fit(latency, 1 / per_byte if per_byte else math.inf, error)

@@ -47,6 +47,11 @@ class Estimate:
             )
         object.__setattr__(self, "parts", FrozenMap(self.parts))
 
+    def _with_range(self, of: str = "") -> str:
+        """The expected time and its range, for use inside a sentence."""
+        expected, low, high = map(units.seconds, (self.seconds, self.low, self.high))
+        return f"{expected}{of} ({'80%' if self.calibrated else 'assumed'} range {low} to {high})"
+
     def _rows(self) -> list[tuple[str, str]]:
         span = f"{units.seconds(self.low)} to {units.seconds(self.high)}"
         kind = "80% of measurements" if self.calibrated else "an assumption"

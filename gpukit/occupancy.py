@@ -14,7 +14,7 @@ from gpukit._frozen import FrozenMap
 from gpukit.hardware import DeviceLike
 from gpukit.hardware.catalogue import _tables
 
-__all__ = ["SM", "Occupancy", "blocks_per_sm", "capabilities", "explain", "sm"]
+__all__ = ["SM", "Occupancy", "blocks_per_sm", "explain", "sm"]
 
 WARP_SIZE = 32
 MAX_THREADS_PER_BLOCK = 1024
@@ -82,11 +82,6 @@ def _sms() -> dict[str, SM]:
     }
 
 
-def capabilities() -> tuple[str, ...]:
-    """The compute capabilities whose limits are known."""
-    return tuple(_sms())
-
-
 def sm(device: DeviceLike | float) -> SM:
     """The limits of a compute capability ("9.0", 9.0 or "sm_90"), or of a device's SMs."""
     if isinstance(device, int | float) and not isinstance(device, bool):
@@ -114,14 +109,9 @@ def explain(
 ) -> Occupancy:
     """Each limit, for blocks of `threads` with `registers` a thread and `shared_bytes` a block."""
     has = sm(device)
-    threads, registers = _check.count("threads", threads), _check.count("registers", registers, 0)
+    threads = _check.count("threads", threads, 1, MAX_THREADS_PER_BLOCK)
+    registers = _check.count("registers", registers, 0, has.max_registers_per_thread)
     shared_bytes = _check.count("shared_bytes", shared_bytes, 0)
-    for name, value, most in (
-        ("threads", threads, MAX_THREADS_PER_BLOCK),
-        ("registers", registers, has.max_registers_per_thread),
-    ):
-        if value > most:
-            raise ValueError(f"{name} must be at most {most}, got {value}")
 
     warps = _round_up(threads, WARP_SIZE) // WARP_SIZE
     limits = {"warps": has.max_warps // warps}

@@ -10,7 +10,7 @@ from gpukit import _check, units
 from gpukit._data import DATA
 from gpukit.estimate import Estimate
 
-__all__ = ["Accuracy", "Source", "accuracy", "rows", "source", "sources", "tables"]
+__all__ = ["Accuracy", "Source", "accuracy", "rows", "source", "sources"]
 
 _TEXT_COLUMNS = {"compute_capability"}
 
@@ -59,18 +59,19 @@ def _table(name: str) -> list[dict[str, Any]]:
         return [{k: _parse(k, text) for k, text in row.items()} for row in csv.DictReader(file)]
 
 
-def tables() -> tuple[str, ...]:
-    """The names that `rows` accepts."""
+def _tables() -> tuple[str, ...]:
     return tuple(sorted(path.stem for path in (DATA / "published").glob("*.csv")))
 
 
 def rows(table: str, /, **where: object) -> list[dict[str, Any]]:
     """The rows of a table whose columns have the given values. A blank cell is None.
 
+    An unknown table or column raises a ValueError that lists those there are.
+
     >>> rows("achievable", device="t4", quantity="device_copy_gb_s")[0]["value"]
     239.6
     """
-    everything = _table(_check.choice("table", table, tables()))
+    everything = _table(_check.choice("table", table, _tables()))
     for column in where:
         _check.choice("column", column, everything[0])
     return [dict(row) for row in everything if all(row[k] == v for k, v in where.items())]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from gpukit import _check, units
-from gpukit._fitting import least_squares, listed
+from gpukit._fitting import best_weights, listed, times_for
 
 __all__ = ["Fit", "amdahl", "fit", "gustafson", "karp_flatt", "usl"]
 
@@ -88,9 +88,7 @@ def fit(workers: Iterable[float], seconds: Iterable[float], *, law: str = "auto"
     """
     _check.choice("law", law, ("auto", "amdahl", "usl"))
     counts = [_workers(n, f"workers[{i}]") for i, n in enumerate(listed("workers", workers))]
-    times = [_check.positive(f"seconds[{i}]", t) for i, t in enumerate(listed("seconds", seconds))]
-    if len(counts) != len(times):
-        raise ValueError(f"workers has {len(counts)} values and seconds has {len(times)}")
+    times = times_for("workers", counts, seconds)
     distinct, needed = len(set(counts)), 3 if law == "usl" else 2
     if distinct < needed:
         raise ValueError(f"workers needs {needed} different counts, got {sorted(set(counts))}")
@@ -107,18 +105,11 @@ def fit(workers: Iterable[float], seconds: Iterable[float], *, law: str = "auto"
 
 
 def _fit_terms(counts: Sequence[float], times: Sequence[float], terms: int) -> Fit:
-    """Time is parallel/N + serial + coherence·(N - 1): linear in three non-negative unknowns.
-
-    So few unknowns allow trying every subset of them and keeping the best that stays positive.
-    """
+    """Time is parallel/N + serial + coherence·(N - 1): linear in three non-negative unknowns."""
     pairs = list(zip(counts, times, strict=True))
-    columns = [[(1 / n, 1.0, n - 1)[term] / t for n, t in pairs] for term in range(terms)]
-    best, least = [0.0, 0.0, 0.0], math.inf
-    for used in (c for size in range(1, terms + 1) for c in combinations(range(terms), size)):
-        solved = least_squares([columns[term] for term in used])
-        if solved and used != (2,) and min(solved[0]) >= 0 and solved[1] < least - 1e-12:
-            weights = dict(zip(used, solved[0], strict=True))
-            best, least = [weights.get(term, 0.0) for term in range(3)], solved[1]
-    parallel, serial, coherence = best
+    columns = [[(1 / n, 1.0, n - 1)[term] / t for n, t in pairs] for term in range(3)]
+    subsets = (c for size in range(1, terms + 1) for c in combinations(range(terms), size))
+    # Coherence alone would take no time on one worker.
+    (parallel, serial, coherence), error = best_weights(columns, (c for c in subsets if c != (2,)))
     alone = parallel + serial
-    return Fit(alone, serial / alone, coherence / alone, least)
+    return Fit(alone, serial / alone, coherence / alone, error)

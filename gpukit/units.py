@@ -1,17 +1,16 @@
-"""Sizes of numbers and prefixes, and quantities written for people to read."""
+"""Sizes of numbers and prefixes, and quantities written for people to read.
+
+`GB`, `KiB`, `MiB` and `GiB` are numbers of bytes.
+"""
 
 import math
 from collections.abc import Sequence
 
 __all__ = [
     "GB",
-    "KB",
-    "MB",
-    "TB",
     "GiB",
     "KiB",
     "MiB",
-    "TiB",
     "bytes_per_value",
     "flop_rate",
     "flops",
@@ -23,8 +22,8 @@ __all__ = [
     "size",
 ]
 
-KB, MB, GB, TB = 10**3, 10**6, 10**9, 10**12
-KiB, MiB, GiB, TiB = 2**10, 2**20, 2**30, 2**40
+GB = 10**9
+KiB, MiB, GiB = 2**10, 2**20, 2**30
 
 _BITS = {"fp64": 64, "fp32": 32, "tf32": 32, "fp16": 16, "bf16": 16, "fp8": 8, "int8": 8, "fp4": 4}
 _SPELLINGS = {
@@ -105,7 +104,7 @@ def seconds(value: float, digits: int = 3) -> str:
 
 def size(nbytes: float, digits: int = 3, *, binary: bool = False) -> str:
     """A number of bytes: "16.1 GB", or with `binary`, "15 GiB"."""
-    powers_of_two = [(1, "B"), (KiB, "KiB"), (MiB, "MiB"), (GiB, "GiB"), (TiB, "TiB")]
+    powers_of_two = [(1, "B"), (KiB, "KiB"), (MiB, "MiB"), (GiB, "GiB"), (2**40, "TiB")]
     return _scaled(nbytes, powers_of_two if binary else _decimal("B"), digits)
 
 

@@ -41,11 +41,9 @@ def test_shipped_constants_are_the_fitted_ones():
     assert COLLECTIVES.fit() == pytest.approx(dict(calibration("collectives")), rel=0.02)
 
 
-def test_the_bus_factor_belongs_to_bus_bandwidth_alone():
-    assert collectives.algorithm_bandwidth(1e9, 0.01) == pytest.approx(100e9)
+def test_an_all_reduce_has_twice_the_bus_factor_of_the_others():
     for op in collectives.OPERATIONS:
-        expected = 175e9 if op == "all_reduce" else 87.5e9
-        assert collectives.bus_bandwidth(op, 1e9, 0.01, gpus=8) == pytest.approx(expected)
+        assert collectives.bus_factor(op, 8) == (1.75 if op == "all_reduce" else 0.875)
 
 
 def test_a_ring_in_one_node():

@@ -56,7 +56,7 @@ def test_lanes_rebuild_the_fp32_peak(device):
     assert rebuilt == pytest.approx(device.peak_flops("fp32"), rel=0.03)
 
 
-@pytest.mark.parametrize("capability", occupancy.capabilities())
+@pytest.mark.parametrize("capability", list(occupancy._sms()))
 def test_the_largest_block_just_fits(capability):
     sm = occupancy.sm(capability)
     assert all(gk.published.source(key) for key in sm.sources)
@@ -70,7 +70,7 @@ def test_the_largest_block_just_fits(capability):
 
 @settings(derandomize=True, deadline=None)
 @given(
-    st.sampled_from(occupancy.capabilities()),
+    st.sampled_from(list(occupancy._sms())),
     st.integers(1, 1024),
     st.integers(0, 255),
     st.integers(0, 250_000),

@@ -6,7 +6,7 @@ import gpukit as gk
 from gpukit import published
 
 
-@pytest.mark.parametrize("table", published.tables())
+@pytest.mark.parametrize("table", published._tables())
 def test_every_row_is_whole_and_credited(table):
     rows = published.rows(table)
     assert rows

@@ -83,9 +83,7 @@ def roofline(
 
 
 def _time(estimate: gk.Estimate) -> str:
-    kind = "80% range" if estimate.calibrated else "assumed range"
-    span = f"{kind} {units.seconds(estimate.low)} to {units.seconds(estimate.high)}"
-    return f"{units.seconds(estimate.seconds)} ({span}), limited by {estimate.limit}"
+    return f"{estimate._with_range()}, limited by {estimate.limit}"
 
 
 @click.command()

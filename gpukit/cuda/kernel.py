@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpukit import _check
 from gpukit.cuda import arguments, compiler, gpu
-from gpukit.cuda.errors import LaunchError
+from gpukit.cuda.errors import KernelFault, LaunchError
 from gpukit.cuda.report import Counts, Line, Report, Timing
 from gpukit.cuda.simulator.run import simulate
 
@@ -89,7 +89,8 @@ class Kernel:
         that one batch of blocks may take before its loop is called endless.
         """
         timeout = _check.positive("timeout", timeout)
-        backend = _choose(backend, needs_simulator=trace)
+        _check.flag("check_races", check_races)
+        backend = _choose(backend, needs_simulator=_check.flag("trace", trace))
         program = compiler.program(self.source, self.name)
         launch = arguments.prepare(
             self.source, self.name, program, (grid, block), args, shared_bytes
@@ -104,18 +105,21 @@ class Kernel:
             for each in launch.buffers
         ]
         text = self.source.split("\n")
-        variables, self._variables = self._variables | self._constants, {}
-        tally, accesses, output = simulate(
-            program.ptx,
-            program.entry,
-            text,
-            replace(launch, buffers=on_host),
-            variables,
-            check_races=check_races,
-            trace=trace,
-            timeout=timeout,
-        )
-        self._variables = variables  # after a fault they start afresh, as a GPU's would
+        self._variables |= self._constants
+        try:
+            tally, accesses, output = simulate(
+                program.ptx,
+                program.entry,
+                text,
+                replace(launch, buffers=on_host),
+                self._variables,
+                check_races=check_races,
+                trace=trace,
+                timeout=timeout,
+            )
+        except KernelFault:
+            self._variables = {}  # they start afresh, as a GPU's would
+            raise
         for buffer, copy in zip(launch.buffers, on_host, strict=True):
             if copy is not buffer and buffer.written:
                 buffer.array.set(copy.array)

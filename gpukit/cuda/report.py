@@ -94,10 +94,6 @@ class Counts:
         return _SECTOR * (self.global_sectors + self.global_atomic_sectors)
 
     @property
-    def sectors_per_request(self) -> float:
-        return _ratio(self.global_sectors, self.global_requests)
-
-    @property
     def shared_wavefronts(self) -> int:
         return self.shared_load_wavefronts + self.shared_store_wavefronts
 
@@ -134,6 +130,8 @@ class Counts:
 
 
 class Line(NamedTuple):
+    """One line of source that ran. Line 1 is the first of the string, even if blank."""
+
     kernel: str
     number: int
     text: str

@@ -60,8 +60,7 @@ class Device:
         }
         if len(peaks) < len(self.peaks):
             raise ValueError(f"peaks names a precision twice, got {self.peaks!r}")
-        if not isinstance(self.measured, bool):
-            raise ValueError(f"measured must be True or False, got {self.measured!r}")
+        _check.flag("measured", self.measured)
         object.__setattr__(self, "peaks", FrozenMap(peaks))
         _check.positive("memory_bandwidth", self.memory_bandwidth)
         capacity = _check.count("memory_bytes", round(self._positive("memory_bytes")))

@@ -37,7 +37,10 @@ class Item:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Budget(Reported):
-    """What each GPU has to hold, against the memory that it reports."""
+    """What each GPU has to hold, against the memory that it reports.
+
+    `budget["weights"]` gives the bytes of one item.
+    """
 
     what: str
     items: tuple[Item, ...]
@@ -47,7 +50,6 @@ class Budget(Reported):
     _context: int
 
     def __getitem__(self, name: str) -> int:
-        """The bytes of one item: `budget["weights"]`."""
         sizes = {item.name: item.nbytes for item in self.items}
         return sizes[_check.choice("item", name, sizes)]
 
@@ -107,6 +109,9 @@ class Budget(Reported):
 
 class DoesNotFit(ValueError):
     """A job needs more memory than its GPUs have. `budget` has the items."""
+
+    budget: Budget
+    shortfall: int
 
     def __init__(self, budget: Budget) -> None:
         super().__init__(budget)
@@ -219,8 +224,7 @@ def memory(
     """
     model, gpu = load(model), hardware.device(device)
     batch, context = _check.count("batch", batch), _check.count("context", context)
-    if not isinstance(recompute, bool):
-        raise ValueError(f"recompute must be True or False, got {recompute!r}")
+    _check.flag("recompute", recompute)
     job = _Job(
         model,
         _check.choice("task", task, _TASKS),

@@ -104,9 +104,7 @@ def describe(
     offload_bandwidth: float | None,
     attention_efficiency: float | None,
 ) -> Job:
-    gpu, gpus = hardware.device(device), _check.count("gpus", gpus)
-    if gpus > MAX_GPUS:
-        raise ValueError(f"gpus must be at most {MAX_GPUS:,}, got {gpus:,}")
+    gpu, gpus = hardware.device(device), _check.count("gpus", gpus, 1, MAX_GPUS)
     if gpus_per_node is None:
         most = topology.domain(gpu) if topology.spans_nodes(gpu) else 8
         gpus_per_node = divisors(gpus, most)[-1]

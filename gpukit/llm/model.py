@@ -72,10 +72,8 @@ class Model:
             object.__setattr__(self, field, value)
 
         for field in (*_REQUIRED, *_OPTIONAL):
-            size = _check.count(field, getattr(self, field), minimum=int(field in _REQUIRED))
-            if size > _LARGEST_FIELD:
-                raise ValueError(f"{field} must be at most {_LARGEST_FIELD:,}, got {size:,}")
-            put(field, size)
+            least = int(field in _REQUIRED)
+            put(field, _check.count(field, getattr(self, field), least, _LARGEST_FIELD))
         for field in ("gated_mlp", "tied_embeddings"):
             if not isinstance(getattr(self, field), bool):
                 raise ValueError(f"{field} must be true or false, got {getattr(self, field)!r}")
@@ -200,12 +198,6 @@ class Model:
         """Tokens that the cache keeps of one sequence, summed over the layers."""
         full = self.layers - self.window_layers
         return full * context + self.window_layers * min(context, self.window)
-
-    def _attended(self, context: float) -> float:
-        """The mean of `_kept` over every position of a sequence."""
-        window = min(context, self.window)
-        windowed = window * (1 - window / (2 * context)) if context else 0
-        return (self.layers - self.window_layers) * context / 2 + self.window_layers * windowed
 
     def kv_bytes_per_token(self, dtype: str = "bf16") -> int:
         """What one more token adds to the cache, over all layers, before any window fills."""

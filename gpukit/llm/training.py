@@ -230,8 +230,7 @@ def train(
             "gpus must be a multiple of tensor_parallel × context_parallel × pipeline_parallel "
             f"= {replica:,}, got {job.gpus:,}"
         )
-    if not isinstance(recompute, bool):
-        raise ValueError(f"recompute must be True or False, got {recompute!r}")
+    _check.flag("recompute", recompute)
     layout = Layout(
         data_parallel=job.gpus // replica,
         tensor_parallel=tensor,

@@ -101,12 +101,8 @@ class CollectiveLog(Reported):
             )
         else:
             reading = "is inside that range" if took >= estimate.low else "is faster still"
-        kind = "80% range" if estimate.calibrated else "assumed range"
-        span = f"{kind} {units.seconds(estimate.low)} to {units.seconds(estimate.high)}"
-        return (
-            f"{units.seconds(estimate.seconds)} for {size} ({span}); "
-            f"the measured {units.seconds(took)} {reading}"
-        )
+        expected = estimate._with_range(f" for {size}")
+        return f"{expected}; the measured {units.seconds(took)} {reading}"
 
     def _report(self) -> Report:
         rows = [row for row in self.rows if row.nbytes] or list(self.rows)

@@ -159,3 +159,26 @@ def test_the_example_in_the_manual_runs():
     manual = (Path(__file__).parents[2] / "docs" / "cuda.md").read_text("utf-8")
     exec(manual.split("```python")[1].split("```")[0], names := {})
     assert names["report"].flops == 2000
+
+
+def test_device_variables_outlast_a_refused_launch_but_not_a_fault():
+    source = "__device__ int calls; __global__ void count(int* out) { *out = ++calls; }"
+    kernel, out = Kernel(source, "count"), np.zeros(1, "i4")
+
+    def count(grid=1, target=out):
+        kernel.launch(grid, 1, target, backend="simulator")
+        return out[0]
+
+    assert count() == 1
+    with pytest.raises(LaunchError, match="too big to simulate"):
+        count(grid=2**30)
+    assert count() == 2
+    with pytest.raises(gk.cuda.KernelFault):
+        count(target=None)
+    assert count() == 1
+
+
+@pytest.mark.parametrize("option", ["check_races", "trace"])
+def test_a_switch_must_be_true_or_false(option):
+    with pytest.raises(ValueError, match=f"{option} must be True or False, got 'off'"):
+        Kernel(SOURCE, "scale").launch(1, 8, 8, 2, X, X.copy(), **{option: "off"})

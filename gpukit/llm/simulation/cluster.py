@@ -48,8 +48,7 @@ def simulate(
         math.inf if value is None else _check.positive(name, value)
         for name, value in (("ttft_objective", ttft_objective), ("tpot_objective", tpot_objective))
     )
-    if not isinstance(reject_early, bool):
-        raise ValueError(f"reject_early must be True or False, got {reject_early!r}")
+    _check.flag("reject_early", reject_early)
     if reject_early and ttft == tpot == math.inf:
         raise ValueError("reject_early=True needs a ttft_objective or a tpot_objective")
     ordered = _ordered(requests, pool)
@@ -177,11 +176,9 @@ class _Cluster:
         arrival, gaps = ticks(job.request.arrival), job.request.output_tokens - 1
         ttft = (job.first_token - arrival) / TICKS_PER_SECOND
         tpot = (job.last_token - job.first_token) / (gaps * TICKS_PER_SECOND) if gaps else None
-        first, last = self._paths[job]
         return Record(
             request=job.request,
-            replica=first.replica.name,
-            decode_replica=last.replica.name,
+            replica=self._paths[job][0].replica.name,
             queued=(job.started - self._routed_at(job)) / TICKS_PER_SECOND,
             ttft=ttft,
             tpot=tpot,

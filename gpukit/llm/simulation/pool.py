@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass
 from gpukit import _check, hardware
 from gpukit.hardware import DeviceLike
 from gpukit.llm.footprint import CHUNK_TOKENS
-from gpukit.llm.simulation.traffic import bounded
 
 _MAX_REPLICAS = 1024
 
@@ -36,15 +35,15 @@ class Pool:
     """Or "round-robin", or "cache-aware"."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "replicas", bounded("replicas", self.replicas, 1, _MAX_REPLICAS))
+        replicas = _check.count("replicas", self.replicas, 1, _MAX_REPLICAS)
+        object.__setattr__(self, "replicas", replicas)
         optional = [n for n in ("chunk_tokens", "kv_tokens") if getattr(self, n) is not None]
         for name in ("tensor_parallel", "max_batch", "page_tokens", *optional):
             object.__setattr__(self, name, _check.count(name, getattr(self, name)))
         hardware.device(self.device)
         _check.choice("batching", self.batching, ("continuous", "static"))
         _check.choice("routing", self.routing, ("least-loaded", "round-robin", "cache-aware"))
-        if not isinstance(self.prefix_cache, bool):
-            raise ValueError(f"prefix_cache must be True or False, got {self.prefix_cache!r}")
+        _check.flag("prefix_cache", self.prefix_cache)
 
     @property
     def gpus(self) -> int:

@@ -184,9 +184,6 @@ class Replica:
 
     def _log(self, start: int, steps: int, decoding: int, prefill_tokens: int) -> None:
         """Record the steps that have just ended, before their tokens are counted."""
-        pages, size = self.pages, self.pages.page_tokens
-        used = (pages.total - pages.available) * size
-        spare = sum([pages.held[job] * size - job.length for job in self.running])
         span = Span(
             replica=self.name,
             start=start / TICKS_PER_SECOND,
@@ -195,8 +192,7 @@ class Replica:
             decoding=decoding,
             prefill_tokens=prefill_tokens,
             waiting=len(self.waiting),
-            kv_use=used / (pages.total * size),
-            kv_waste=(spare - decoding * (steps - 1)) / (pages.total * size),
+            kv_use=(self.pages.total - self.pages.available) / self.pages.total,
         )
         self.timeline.append(span)
 

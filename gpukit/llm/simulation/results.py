@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from gpukit import _check, units
-from gpukit.llm.simulation.traffic import Request, bounded
+from gpukit.llm.simulation.traffic import Request
 
 _TIMES = ("ttft", "tpot", "longest_gap", "latency", "queued", "transfer")
 
@@ -21,7 +21,6 @@ class Record:
     """Empty if served, "too long" if it could never fit the cache, or "overload"."""
     replica: str = ""
     """Where the prompt was read, such as "joined 0" or "prefill 1"."""
-    decode_replica: str = ""
     queued: float | None = None
     """The wait for prefill to start."""
     ttft: float | None = None
@@ -50,11 +49,9 @@ class Span(NamedTuple):
     """Requests that gain a token in each step."""
     prefill_tokens: int
     waiting: int
-    """Requests in the replica's queue. Like the two below, it is taken at the span's end."""
+    """Requests in the replica's queue. Like `kv_use`, it is taken at the span's end."""
     kv_use: float
     """The share of pages that requests hold. Idle prefixes do not count."""
-    kv_waste: float
-    """The share of the cache that running requests hold but have no token for."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -129,11 +126,11 @@ class Result:
 
         Each span starts and ends at its instant. An idle replica reads zero throughout.
         """
-        points = bounded("points", points, 1, 10_000)
+        points = _check.count("points", points, 1, 10_000)
         instants = [self.seconds * (i + 0.5) / points for i in range(points)]
         found = []
         for name, group in groupby(self.timeline, key=lambda span: span.replica):
-            spans, idle = list(group), Span(name, 0, 0, 0, 0, 0, 0, 0.0, 0.0)
+            spans, idle = list(group), Span(name, 0, 0, 0, 0, 0, 0, 0.0)
             for now in instants:
                 span = spans[bisect(spans, now, key=lambda span: span.start) - 1]
                 busy = span.start <= now < span.end

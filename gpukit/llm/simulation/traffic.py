@@ -15,12 +15,6 @@ PRIORITIES = 8
 _MAX_SPREAD = 4
 
 
-def bounded(name: str, value: object, minimum: int, maximum: int) -> int:
-    if (number := _check.count(name, value, minimum)) > maximum:
-        raise ValueError(f"{name} must be at most {maximum:,}, got {value}")
-    return number
-
-
 @dataclass(frozen=True)
 class Request:
     """One prompt and its reply."""
@@ -46,7 +40,7 @@ class Request:
             ("prefix", 0, 2**64),
             ("priority", 0, PRIORITIES - 1),
         ):
-            object.__setattr__(self, name, bounded(name, getattr(self, name), least, most))
+            object.__setattr__(self, name, _check.count(name, getattr(self, name), least, most))
         if self.shared_tokens >= self.prompt_tokens:
             raise ValueError(
                 f"shared_tokens is part of the prompt, so it must be below "
@@ -73,18 +67,18 @@ def workload(
     likely texts, and only the rest varies. `priorities` weighs each level, the most urgent first.
     With the same seed, changing one option leaves the other draws as they were.
     """
-    count, rate = bounded("count", count, 1, MAX_REQUESTS), _check.positive("rate", rate)
+    count, rate = _check.count("count", count, 1, MAX_REQUESTS), _check.positive("rate", rate)
     mean = Request(
         0, prompt_tokens=prompt_tokens, output_tokens=output_tokens, shared_tokens=shared_tokens
     )
-    prefixes = bounded("prefixes", prefixes, 1, 2**53)
+    prefixes = _check.count("prefixes", prefixes, 1, 2**53)
     if _check.non_negative("spread", spread) > _MAX_SPREAD:
         raise ValueError(f"spread must be at most {_MAX_SPREAD}, got {spread}")
     sigma = math.sqrt(math.log1p(spread**2))
     edges = _cumulative(priorities)
     # Python promises that random() alone gives the same numbers in every version. Rounding to
     # whole microseconds and tokens hides the last bits, in which maths libraries differ.
-    draw = Random(bounded("seed", seed, 0, 2**128)).random
+    draw = Random(_check.count("seed", seed, 0, 2**128)).random
 
     def length(average: int) -> int:
         normal = math.sqrt(-2 * math.log1p(-draw())) * math.cos(math.tau * draw())

@@ -47,7 +47,7 @@ def audited(toy, monkeypatch):
         assert all(0 <= r.queued < r.ttft <= r.latency for r in result.served)
         for before, after in pairwise(result.timeline):
             assert before.replica != after.replica or before.end <= after.start
-        assert all(0 <= span.kv_waste < span.kv_use <= 1 for span in result.timeline)
+        assert all(0 < span.kv_use <= 1 for span in result.timeline)
 
         # A prefill gives the first token, and each recomputation may give one more.
         decoded = sum(span.decoding * span.steps for span in result.timeline)

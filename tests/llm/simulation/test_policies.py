@@ -44,7 +44,8 @@ def test_paging_fits_requests_that_whole_reservations_keep_waiting(toy):
     )
     assert column(paged, "ttft") == [5] * 4
     assert column(reserved, "ttft") == [2, 4, 6, 8]
-    assert (paged.timeline[0].kv_waste, reserved.timeline[0].kv_waste) == (0, 0.75)
+    assert (paged.timeline[0].prefill_tokens, reserved.timeline[0].prefill_tokens) == (400, 100)
+    assert paged.timeline[0].kv_use == reserved.timeline[0].kv_use == 1
 
 
 @pytest.mark.parametrize(("priorities", "victim"), [((0, 0), 1), ((1, 0), 0)])
@@ -103,7 +104,9 @@ def test_split_pools_copy_one_cache_at_a_time_after_the_first_token(toy):
     assert column(result, "ttft") == [4, 4, 4]
     assert column(result, "transfer") == approx([copy, copy, 0])
     assert column(result, "latency") == approx([4 + copy + 2, 4 + 2 * copy + 2, 4])
-    assert column(result, "decode_replica") == ["decode 0", "decode 0", "prefill 0"]
+    decoded = [span for span in result.timeline if span.decoding]
+    assert {span.replica for span in decoded} == {"decode 0"}
+    assert sum(span.decoding * span.steps for span in decoded) == 4
     assert result.gpus == 2
 
 
