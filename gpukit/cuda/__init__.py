@@ -6,7 +6,7 @@ from gpukit.cuda.compiler import Resources, nvrtc_available
 from gpukit.cuda.errors import CompileError, KernelFault, LaunchError, UnsupportedError
 from gpukit.cuda.gpu import gpu_available
 from gpukit.cuda.kernel import Kernel
-from gpukit.cuda.report import Access, Counts, Report, Timing
+from gpukit.cuda.report import Access, Counts, Line, Report, Timing
 
 __all__ = [
     "Access",
@@ -15,6 +15,7 @@ __all__ = [
     "Kernel",
     "KernelFault",
     "LaunchError",
+    "Line",
     "Report",
     "Resources",
     "Timing",

@@ -18,6 +18,15 @@ class UnsupportedError(ValueError):
 class KernelFault(RuntimeError):
     """A bug that showed while the kernel ran. A GPU gives no line, block or thread."""
 
+    kind: str
+    """Such as "race", "out_of_bounds", "barrier", "uninitialized" or "timeout"."""
+    detail: str
+    line: int | None
+    block: Dim3 | None
+    thread: Dim3 | None
+    text: str
+    """The source on that line."""
+
     def __init__(
         self,
         kind: str,

@@ -3,12 +3,12 @@
 import importlib
 from types import ModuleType
 
-from gpukit.llm.budget import Budget, DoesNotFit, memory
+from gpukit.llm.budget import Budget, DoesNotFit, Item, memory
 from gpukit.llm.catalogue import load, models
 from gpukit.llm.engine import Engine
 from gpukit.llm.layout import Layout, state_bytes
 from gpukit.llm.model import Model
-from gpukit.llm.search import Ranking, layouts
+from gpukit.llm.search import Ranking, Rejected, layouts
 from gpukit.llm.serving import Serving, replay, serve
 from gpukit.llm.training import TrainingStep, train
 from gpukit.llm.training_runs import replay_training
@@ -17,9 +17,11 @@ __all__ = [
     "Budget",
     "DoesNotFit",
     "Engine",
+    "Item",
     "Layout",
     "Model",
     "Ranking",
+    "Rejected",
     "Serving",
     "TrainingStep",
     "layouts",

@@ -73,6 +73,11 @@ class Engine:
     checkpoint's. A format that the device cannot multiply is widened to 16 bits as it is read.
     """
 
+    model: Model
+    device: Device
+    tensor_parallel: int
+    weight_dtype: str
+    kv_dtype: str
     kv_bytes_per_token: int
     """One token's cache, counted once however many GPUs hold copies."""
     kv_capacity_tokens: int

@@ -4,11 +4,21 @@ from pathlib import Path
 
 from gpukit import _check
 from gpukit._data import DATA
-from gpukit.readers._nccl import CollectiveLog, nccl
+from gpukit.readers._nccl import CollectiveLog, Row, nccl
 from gpukit.readers._ncu import Launch, Profile, ncu
 from gpukit.readers._timings import Timings, timings
 
-__all__ = ["CollectiveLog", "Launch", "Profile", "Timings", "example", "nccl", "ncu", "timings"]
+__all__ = [
+    "CollectiveLog",
+    "Launch",
+    "Profile",
+    "Row",
+    "Timings",
+    "example",
+    "nccl",
+    "ncu",
+    "timings",
+]
 
 
 def example(name: str) -> Path:
