@@ -183,7 +183,8 @@ def scan(step: str, x: Any) -> Plan:
 
 def attention(step: str, q: Any, k: Any, v: Any, causal: bool = False) -> Plan:
     n, d = _same_shape(2, q=q, k=k, v=v)
-    causal = _check.flag("causal", causal)
+    if not isinstance(causal, bool | np.bool_):
+        raise ValueError(f"causal must be True or False, got {causal!r}")
     out, tiles, block = _blank(q, n, d), _blocks(n, 32), (32, 32)
     if step == "tiled":
         if d > _MAX_HEAD_SIZE:
