@@ -22,7 +22,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 import gpukit
-from benchmarks import gpu_layers, gpu_movement, kernel_cases
+from benchmarks import gpu_clocks, gpu_layers, gpu_movement, kernel_cases
 from benchmarks.gpu_bench import Action, Bench
 from gpukit import _records, units
 
@@ -169,7 +169,14 @@ def _new_record() -> dict[str, Any]:
         "checks": [],
         "timings": [],
         "failures": [],
+        "clocks": [],
     }
+
+
+def _bus_id() -> str:
+    import cupy
+
+    return str(cupy.cuda.Device().pci_bus_id)
 
 
 def summary(record: dict[str, Any], family: str) -> list[str]:
@@ -180,6 +187,7 @@ def summary(record: dict[str, Any], family: str) -> list[str]:
         for each in record["failures"]
         if each["family"] == family
     ]
+    lines += filter(None, [_records.slowdown(record, family)])
     if family in _AIMS:
         ours, library, aim = _AIMS[family]
         seconds = {each["variant"]: each["seconds"] for each in timings}
@@ -206,7 +214,7 @@ def main() -> int:
     if options.small and options.folder == _records.FOLDER:
         parser.error("--small needs --folder, to keep its timings out of the book")
     try:
-        record = _new_record()
+        record, bus_id = _new_record(), _bus_id()
     except (ImportError, OSError, RuntimeError) as error:
         parser.error(f"this needs CuPy and an NVIDIA GPU: {error}")
     name = re.sub(r"\W+", "-", f"{record['device']} {record['date'][:19]}".lower())
@@ -216,7 +224,9 @@ def main() -> int:
     except OSError as error:
         parser.error(f"cannot use --folder {options.folder}: {error.strerror}")
     for family in dict.fromkeys(options.families or _records.FAMILIES):
-        _add_family(record, family, options.small)
+        with gpu_clocks.watching(bus_id) as clock:
+            _add_family(record, family, options.small)
+        record["clocks"] += [{"family": family, **clock}] if clock else []
         path.write_text(json.dumps(record, indent=1) + "\n", "utf-8")
         print(*summary(record, family), sep="\n", flush=True)
     print(f"Wrote {path}: {len(record['timings'])} timings, {len(record['failures'])} failures")

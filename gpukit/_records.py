@@ -42,9 +42,23 @@ def _read(path: Path) -> dict[str, Any]:
                 _check.positive(name, timing.get(name))
             for name in ("bytes", "flops"):
                 _check.non_negative(name, timing.get(name))
+        _fields("the record", {"clocks": []} | record, {"clocks": list})
+        for clock in record.get("clocks", []):
+            _fields("a clock", clock, {"family": str})
+            for name in ("lowest_hz", "max_hz"):
+                _check.positive(name, clock.get(name))
     except (OSError, ValueError, RecursionError) as error:
         raise ValueError(f"cannot read {path.name} as a GPU record: {error}") from error
     return dict(record)
+
+
+def slowdown(record: dict[str, Any], family: str) -> str:
+    """A sentence, if the GPU's clock fell by over a tenth while it ran this family."""
+    for clock in record.get("clocks", []):
+        if clock["family"] == family and clock["lowest_hz"] < 0.9 * clock["max_hz"]:
+            lowest, most = (f"{clock[name] / 1e6:,.0f}" for name in ("lowest_hz", "max_hz"))
+            return f"The GPU's clock fell as low as {lowest} MHz, from a maximum of {most}."
+    return ""
 
 
 def records(folder: str | Path | None = None) -> list[dict[str, Any]]:

@@ -60,6 +60,7 @@ class Recorded:
             where = f"{name} (driver for CUDA {record['driver']}, {record['date'][:10]})"
             if timings := self._of(record, "timings"):
                 parts += _shown(where, timings)
+                parts += filter(None, [_records.slowdown(record, self._family)])
             if failed := [each["variant"] for each in self._of(record, "failures")]:
                 parts.append(f"Failed on {where}, and so not timed: {', '.join(failed)}.")
         return parts or [

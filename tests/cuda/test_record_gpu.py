@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 import gpukit as gk
-from benchmarks import gpu_movement, kernel_cases, record_gpu
+from benchmarks import gpu_clocks, gpu_movement, kernel_cases, record_gpu
 from benchmarks.gpu_bench import Bench
 from gpukit.cuda.ops import plans
 from gpukit.notebook import recorded
@@ -99,6 +99,17 @@ def test_the_aim_is_set_against_the_faster_library_routine():
     ]
     last = record_gpu.summary({"timings": timings, "failures": []}, "saxpy")[-1]
     assert last == "saxpy: plain has 75% of the library's speed; the aim is 90%"
+
+
+def test_a_slowed_clock_is_recorded(tmp_path, monkeypatch):
+    samples = "0, 345, 1980\\n100, 825, 1980\\n[N/A], 1, 1\\n99, 1980, 1980\\n"
+    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\nprintf '{samples}'\nexec sleep 60\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert "pinned: The GPU's clock fell as low as 825 MHz" in script(tmp_path, "pinned").stdout
+    (record,) = gk.cuda.records(tmp_path)
+    assert record["clocks"] == [{"family": "pinned", "lowest_hz": 825e6, "max_hz": 1980e6}]
+    assert gpu_clocks.lowest("0, 345, 1980\n") == {}
 
 
 def test_it_imports_nothing_but_numpy():

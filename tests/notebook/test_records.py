@@ -51,6 +51,13 @@ def test_each_gpus_latest_timings_are_shown_and_looked_up(tmp_path):
             shown.seconds(*arguments)
 
 
+@pytest.mark.parametrize(("lowest", "said"), [(825e6, True), (1800e6, False)])
+def test_a_clock_that_fell_is_mentioned(tmp_path, lowest, said):
+    clocks = [{"family": "saxpy", "lowest_hz": lowest, "max_hz": 1980e6}]
+    (tmp_path / "a.json").write_text(json.dumps(RECORD | {"clocks": clocks}))
+    assert ("MHz, from a maximum of 1,980" in repr(recorded("saxpy", folder=tmp_path))) == said
+
+
 def test_records_come_oldest_first(tmp_path):
     for name, date in {"a": "2027", "b": "2026"}.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(RECORD | {"date": date}))
@@ -63,6 +70,8 @@ def test_records_come_oldest_first(tmp_path):
         ([], "'format'"),
         (RECORD | {"format": 2}, "has format 2"),
         (RECORD | {"device": None}, "'device'"),
+        (RECORD | {"clocks": 1}, "'clocks'"),
+        (RECORD | {"clocks": [{"family": "scan", "lowest_hz": 1}]}, "max_hz"),
         (RECORD | {"failures": [1]}, "a failure needs"),
         (RECORD | {"timings": [TIMING | {"seconds": float("nan")}]}, "seconds must be"),
     ],

@@ -10,8 +10,13 @@ __global__ void reduce_multi_block(int n, const float* x, float* total) {
     int t = threadIdx.x;
 
     float sum = 0.0f;
-    #pragma unroll 4  // keeps several loads in flight
-    for (int i = blockIdx.x * 256 + t; i < n; i += gridDim.x * 256) sum += x[i];
+    for (int first = blockIdx.x * 4096; first < n; first += gridDim.x * 4096) {
+        #pragma unroll  // a fixed count lets the compiler start all 16 loads together
+        for (int j = 0; j < 16; j++) {
+            int i = first + 256 * j + t;
+            sum += i < n ? x[i] : 0.0f;
+        }
+    }
     sum = warp_sum(sum);
     if (t % 32 == 0) of_warp[t / 32] = sum;
     __syncthreads();

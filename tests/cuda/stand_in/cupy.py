@@ -115,7 +115,7 @@ def _properties(number):
 
 
 cuda = Namespace(
-    Device=lambda: Namespace(id=0, synchronize=lambda: None),
+    Device=lambda: Namespace(id=0, pci_bus_id="0000:00:06.0", synchronize=lambda: None),
     Event=_Event,
     Stream=_Stream,
     get_current_stream=_Stream,
