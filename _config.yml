@@ -25,7 +25,7 @@ sphinx:
   config:
     language: en
     html_copy_source: false
-    html_context: {default_mode: auto}
+    html_context: {default_mode: light}  # without scripts; templates/layout.html follows the system
     myst_heading_anchors: 3
     numfig_secnum_depth: 2
     default_role: code  # docstrings put code in single backticks

@@ -1,8 +1,11 @@
 """How the site behaves under a reader's hands, shown on the roofline chapter."""
 
+import re
+
+import pytest
 from playwright.sync_api import expect
 
-from publish import browser
+from publish import ROOT, browser
 
 ROOFLINE = "chapters/01-parallel-computing-foundations/roofline.html"
 PATIENT = {"timeout": browser.LOAD_TIMEOUT_MS}
@@ -22,6 +25,44 @@ def test_without_scripts_the_text_and_first_view_remain(visit):
     expect(tab.locator(".gk-reading")).to_contain_text("memory-bound")
     expect(tab.get_by_label("Rows", exact=True)).to_be_disabled()
     expect(tab.locator("form.gk-answer").first).to_be_hidden()
+
+
+@pytest.mark.parametrize("system", ["light", "dark"])
+def test_without_scripts_the_page_has_all_the_light_theme(visit, system):
+    def colours(tab):
+        parts = "body, h1, h2, a.reference, td, .highlight .k, .cell_input, .gk-exercise, "
+        return tab.locator(f"{parts} .gk-explorer, .gk-explorer select").evaluate_all(
+            """all => all.map(element => getComputedStyle(element))
+                .map(style => [style.color, style.backgroundColor, style.borderLeft])"""
+        )
+
+    tab = visit(ROOFLINE, java_script_enabled=False, color_scheme=system)
+    names = set(re.findall(r"var\((--[\w-]+)", (ROOT / "publish/static/book.css").read_text()))
+    unset = "names => names.filter(name => !getComputedStyle(document.body).getPropertyValue(name))"
+    assert names
+    assert tab.evaluate(unset, sorted(names)) == []
+    expect(tab.locator(".gk-explorer")).to_have_css("border-left-width", "1px")
+    expect(tab.get_by_label("Device", exact=True)).to_have_css("border-left-width", "1px")
+    scripted = visit(ROOFLINE, color_scheme="light")
+    expect(scripted.get_by_label("Device", exact=True)).to_be_enabled()
+    assert colours(tab) == colours(scripted)
+
+
+def test_without_scripts_a_phone_can_reach_the_contents(visit):
+    tab = visit(ROOFLINE, java_script_enabled=False, **PHONE)
+    expect(tab.locator("article h1")).to_be_in_viewport()
+    expect(tab.locator(".sidebar-toggle:visible")).to_have_count(0)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 375
+    tab.get_by_role("link", name="Glossary").press("Enter")
+    expect(tab.locator("article h1")).to_contain_text("Glossary")
+
+
+def test_the_colours_follow_the_system_until_the_reader_chooses(visit):
+    tab = visit(ROOFLINE, color_scheme="dark")
+    expect(tab.locator("html")).to_have_attribute("data-theme", "dark")
+    tab.get_by_role("button", name="Colour mode").click()
+    tab.reload()
+    expect(tab.locator("html")).to_have_attribute("data-theme", "light")
 
 
 def test_python_loads_only_when_an_explorer_is_near(visit):
