@@ -23,7 +23,7 @@ PINS = {
 
 
 class Unavailable(RuntimeError):
-    """npm is missing or could not fetch the package."""
+    """npm or Node.js is missing, or could not do what was asked."""
 
 
 def read(package: str, names: tuple[str, ...]) -> dict[str, bytes]:
@@ -35,6 +35,15 @@ def read(package: str, names: tuple[str, ...]) -> dict[str, bytes]:
     with tarfile.open(archive) as tar:
         files = {name: tar.extractfile(f"package/{name}") for name in names}
         return {name: file.read() for name, file in files.items() if file}
+
+
+def run(script: Path, folder: Path) -> None:
+    """Run a script in a folder, with the Node.js that npm comes with."""
+    if not (node := shutil.which("node")):
+        raise Unavailable(f"node is not installed, so {script.name} cannot run")
+    done = subprocess.run([node, script], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise Unavailable(f"{script.name} failed: {done.stderr.strip()[-300:]}")
 
 
 def _fetch(spec: str, sha512: str, archive: Path) -> None:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +18,7 @@ from publish import ROOT, npm
 
 WHEEL = f"gpukit-{gpukit.__version__}-py3-none-any.whl"
 _ENGINE_EXPORT = "window.vegaEmbed = vegaEmbed;"
+_PRECOMPILE = ROOT / "publish" / "precompile.mjs"
 _PYODIDE = (
     "pyodide.mjs",
     "pyodide.asm.mjs",
@@ -47,22 +49,22 @@ def _browser_files() -> Iterator[tuple[str, Path]]:
 
 
 def write_browser_runtime(folder: Path) -> None:
-    """Raises npm.Unavailable without Pyodide, after writing all the rest."""
+    """Raises npm.Unavailable if Pyodide cannot be fetched or precompiled, after all the rest."""
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(folder / "python.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         for name, path in _browser_files():
             archive.writestr(zipfile.ZipInfo(name), path.read_bytes(), zipfile.ZIP_DEFLATED)
 
-    stamp, versions = (
-        folder / "versions.txt",
-        f"{version('vl-convert-python')} {npm.PINS['pyodide'][0]}",
-    )
+    stamp = folder / "versions.txt"
+    script = zlib.crc32(_PRECOMPILE.read_bytes())
+    versions = f"{version('vl-convert-python')} {npm.PINS['pyodide'][0]} {script}"
     if not stamp.exists() or stamp.read_text() != versions:
         (folder / "vega.js").write_text(
             vl_convert.javascript_bundle(_ENGINE_EXPORT), encoding="utf-8"
         )
         for name, content in npm.read("pyodide", _PYODIDE).items():
             (folder / name).write_bytes(content)
+        npm.run(_PRECOMPILE, folder)
         stamp.write_text(versions)
 
 

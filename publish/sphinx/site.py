@@ -82,12 +82,15 @@ def _write_downloads(app: Sphinx, error: Exception | None) -> None:
     if error or app.builder.name != "html":
         return
     site = Path(app.outdir)
+    folder = site / "_static" / "runtime"
     try:
-        runtime.write_browser_runtime(site / "_static" / "runtime")
+        runtime.write_browser_runtime(folder)
     except npm.Unavailable as reason:
         if os.environ.get("CI"):
             raise
-        logger.info(f"Explorers will keep their first view and not move: {reason}.", color="red")
+        fetched = (folder / "pyodide.mjs").exists()
+        effect = "start more slowly" if fetched else "keep their first view and not move"
+        logger.info(f"Explorers will {effect}: {reason}.", color="red")
     if app.config.book_wheel:
         runtime.write_wheel(site / "notebooks")
     notebooks.publish(Path(app.srcdir), site, Address(*app.config.book_address))

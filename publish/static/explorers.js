@@ -96,7 +96,7 @@ class Explorer {
     this.stale = true;
     if (this.running) return;
     this.running = true;
-    if (!this.width) this.setState("loading", "Loading Python (about 6 MB, once)…");
+    if (!this.width) this.setState("loading", "Loading Python (about 7 MB, once)…");
     const slow = this.width && setTimeout(() => this.setState("busy", "Working…"), BUSY_AFTER_MS);
     try {
       while (this.stale) {

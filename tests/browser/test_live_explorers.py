@@ -2,6 +2,7 @@
 
 import json
 import math
+import zipfile
 
 import pytest
 
@@ -43,3 +44,10 @@ def test_each_control_gives_what_cpython_gives(page, visit):
             if expected["charts"]:
                 assert element.locator(".gk-charts > svg").count() == len(expected["charts"])
                 assert element.locator(".gk-charts .role-mark > *").count() > 0
+
+
+def test_the_library_that_python_starts_with_is_already_compiled(site, url):
+    with zipfile.ZipFile(site / "_static/runtime/python_stdlib.zip") as library:
+        names = set(library.namelist())
+    assert {"typing.pyc", "tomllib/_parser.pyc"} <= names
+    assert "calendar.py" in names, "a chapter may import any other module"
