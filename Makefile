@@ -21,7 +21,7 @@ pdf: site  ## print the book into the site
 	$(BIN)/python -m publish pdf
 
 test: site  ## everything that needs no network once installed
-	$(BIN)/pytest --nbval -n 2 --dist loadscope
+	$(BIN)/pytest --nbval -n 2 --dist loadscope --no-loadscope-reorder
 
 test-published: site  ## downloaded notebooks in a fresh environment, and the PDF
 	$(BIN)/pytest -m published

@@ -1,7 +1,6 @@
 """What every test run shares, including nbval's runs of the notebooks."""
 
 import os
-from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -19,7 +18,10 @@ _NOT_STORED = ("image/svg+xml", "text/html", "text/markdown")
 
 
 def pytest_collectstart(collector):
-    if Path(str(collector.path)).suffix == ".ipynb":
+    if collector.path.suffix == ".ipynb":
+        from publish import sockets
+
+        sockets.use_files()
         collector.skip_compare += _NOT_STORED
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from publish import ROOT, SITE, browser, notebooks
+from publish import ROOT, SITE
 from publish.build import build
 
 
@@ -25,6 +25,8 @@ def build_site() -> None:
 @commands.command("notebooks")
 def write_notebooks() -> None:
     """Regenerate notebooks/ from the built site."""
+    from publish import notebooks
+
     notebooks.update_checkout(SITE)
 
 
@@ -48,6 +50,8 @@ def write_kernels() -> None:
 @click.option("--port", default=8000, show_default=True)
 def serve(port: int) -> None:
     """Serve the built site to this machine."""
+    from publish import browser
+
     try:
         httpd = browser.server(SITE, port)
     except OSError as error:
@@ -65,6 +69,8 @@ def preview_page(source: Path, pictures: bool, live: bool) -> None:
     """Build one page by itself, as text and as screenshots."""
     from publish.preview import preview
 
+    if source.suffix != ".md" or not source.resolve().is_relative_to(ROOT / "chapters"):
+        raise click.BadParameter(f"{source} is not a Markdown file in chapters/")
     for path in sorted(preview(source, pictures=pictures, live=live).glob("*.*")):
         click.echo(path.relative_to(ROOT))
 

@@ -10,7 +10,8 @@ import yaml
 
 from publish import ROOT
 
-MODEL_TAG = "model"
+TIMED_TAG = "nbval-ignore-output"
+_MODEL_TAG = "model"
 _EXPLORER_PRELUDE = """\
 import math
 
@@ -44,6 +45,11 @@ class Page:
         return "kernelspec" in self.front_matter
 
     @property
+    def is_chapter(self) -> bool:
+        """Whether it teaches a topic, as the pages with tags do."""
+        return "tags" in self.front_matter
+
+    @property
     def uses_cuda(self) -> bool:
         """Whether a cell or an exercise's checker may compile a kernel."""
         return any(word in self.text for word in ("gk.cuda", "gpukit.cuda", "__global__"))
@@ -70,13 +76,14 @@ class Page:
         lifted = [
             cell.source
             for cell in self.code_cells
-            if MODEL_TAG in cell.metadata.get("tags", []) or "@explore(" in cell.source
+            if _MODEL_TAG in cell.metadata.get("tags", []) or "@explore(" in cell.source
         ]
         return "\n\n".join([_EXPLORER_PRELUDE, *lifted]) if "@explore(" in self.text else ""
 
 
-# Every index page reads every chapter, so a given text is parsed only once.
+# Many pages list the others, so a given text is parsed only once.
 _page = cache(Page)
+_toc = cache(yaml.safe_load)
 
 
 def read_page(docname: str, root: Path = ROOT) -> Page:
@@ -94,13 +101,12 @@ def _listed(entry: Any) -> Iterator[str]:
 
 def pages(root: Path = ROOT) -> list[Page]:
     """Every page in the table of contents, in reading order."""
-    toc = yaml.safe_load((root / "_toc.yml").read_text(encoding="utf-8"))
+    toc = _toc((root / "_toc.yml").read_text(encoding="utf-8"))
     return [read_page(docname, root) for docname in _listed(toc)]
 
 
-def chapters(root: Path = ROOT) -> list[Page]:
-    """The pages that teach a topic, which are those with tags."""
-    return [page for page in pages(root) if "tags" in page.front_matter]
+def chapters() -> list[Page]:
+    return [page for page in pages() if page.is_chapter]
 
 
 def sources() -> list[Page]:

@@ -9,9 +9,8 @@ from nbformat import v4
 
 from publish import ROOT, markdown, runtime
 from publish.address import Address
-from publish.chapters import Page, pages
+from publish.chapters import TIMED_TAG, Page, pages
 
-TIMED_TAG = "nbval-ignore-output"
 _HIDDEN_TAGS = {"hide-input", "remove-input", "hide-cell"}
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},

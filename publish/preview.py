@@ -5,13 +5,12 @@ import re
 import shutil
 from pathlib import Path
 
-import yaml
 from PIL import Image
 from playwright.sync_api import Page as Tab
 
 from publish import BUILD, ROOT, browser, notebooks
 from publish.address import Address
-from publish.build import build
+from publish.build import build, configure_small_book
 from publish.chapters import Page, read_page
 
 _PICTURES = ".cell_output img, .gk-explorer, .bd-article table"
@@ -29,11 +28,7 @@ def _book_of_one(page: Page, root: Path) -> None:
     source = root / f"{page.docname}.md"
     source.parent.mkdir(parents=True, exist_ok=True)
     source.write_text(re.sub(r"\]\(([\w./-]+\.md)(#[\w-]+)?\)", blank, page.text), encoding="utf-8")
-    config = yaml.safe_load((ROOT / "_config.yml").read_text(encoding="utf-8"))
-    config["sphinx"]["local_extensions"] = {"publish.sphinx": str(ROOT)}
-    config["sphinx"]["config"]["book_wheel"] = False
-    (root / "_config.yml").write_text(yaml.safe_dump(config))
-    (root / "_toc.yml").write_text(f"root: {page.docname}\n")
+    configure_small_book(root, [page.docname])
 
 
 def _as_text(page: Page, site: Path) -> str:

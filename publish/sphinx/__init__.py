@@ -4,10 +4,19 @@ from typing import Any
 
 from sphinx.application import Sphinx
 
-from publish.sphinx import exercises, highlighting, indexes, rebuilds, reference, site, streams
+from publish.sphinx import (
+    exercises,
+    highlighting,
+    indexes,
+    reading,
+    rebuilds,
+    reference,
+    site,
+    streams,
+)
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    for module in (exercises, highlighting, indexes, rebuilds, reference, site, streams):
+    for module in (exercises, highlighting, indexes, reading, rebuilds, reference, site, streams):
         module.setup(app)
     return {"parallel_read_safe": True, "parallel_write_safe": True}

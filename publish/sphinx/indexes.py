@@ -1,127 +1,160 @@
-"""Lists that are generated from the chapters' front matter, so that they cannot fall behind."""
+"""Lists that are generated from the chapters, so that they cannot fall behind.
+
+Each is a function from the book to Markdown. A page remembers the text that it was given, and is
+read again when the function gives another.
+"""
 
 import posixpath
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
 
 from publish import bridge
 from publish.chapters import Page, pages
-from publish.sphinx.directive import MarkdownDirective, raw
+from publish.sphinx.directive import MarkdownDirective
+from publish.sphinx.reading import read_alone
+
+_REMEMBERED = "book_lists"
 
 
-def link(page: Page) -> str:
+@dataclass(frozen=True)
+class _Request:
+    pages: list[Page]
+    folder: str
+    """Of the page that holds the list."""
+    arguments: list[str]
+
+    @property
+    def chapters(self) -> list[Page]:
+        return [page for page in self.pages if page.is_chapter]
+
+    def href(self, page: Page) -> str:
+        return f"{posixpath.relpath(page.docname, self.folder)}.html"
+
+
+def _link(page: Page) -> str:
     return f"[{page.title}](/{page.docname}.md)"
 
 
-class IndexDirective(MarkdownDirective):
-    def pages(self) -> list[Page]:
-        """The book's pages in order. This page is rebuilt when any of them changes."""
-        root = Path(self.env.srcdir)
-        found = pages(root)
-        for name in ["_toc.yml", *(f"{page.docname}.md" for page in found)]:
-            self.env.note_dependency(str(root / name))
-        return found
-
-    def chapters(self) -> list[Page]:
-        return [page for page in self.pages() if "tags" in page.front_matter]
+def _html(html: str) -> str:
+    return f"```{{raw}} html\n{html}\n```"
 
 
-class ChapterList(IndexDirective):
+def _chapter_list(request: _Request) -> str:
     """The chapters with a tag, or with no argument those in this page's folder, with summaries."""
+    return "\n\n".join(
+        f"{_link(page)}\n: {' '.join(page.front_matter['summary'].split())}"
+        for page in request.chapters
+        if set(request.arguments) & set(page.front_matter["tags"])
+        or (not request.arguments and page.docname.startswith(f"{request.folder}/"))
+    )
 
+
+def _glossary(request: _Request) -> str:
+    entries = [
+        f"{term}\n  {' '.join(meaning.split())} ({_link(page)})"
+        for page in request.pages
+        for term, meaning in page.front_matter.get("terms", {}).items()
+    ]
+    return "\n".join(["```{glossary}", ":sorted:", "", "\n\n".join(entries), "```"])
+
+
+def _explorer_list(request: _Request) -> str:
+    rows = []
+    for page in request.chapters:
+        for explorer in bridge.explorers(page.explorer_program).values():
+            labels = ", ".join(control.label for control in explorer.controls)
+            rows.append(
+                f'<dt><a href="{request.href(page)}#explorer-{explorer.name}">'
+                f"{escape(explorer.title)}</a></dt>"
+                f"<dd>In {escape(page.title)}. Controls: {escape(labels)}.</dd>"
+            )
+    return _html(f"<dl>{''.join(rows)}</dl>")
+
+
+def _prerequisite_map(request: _Request) -> str:
+    """The chapters in order, each joined by an arc to those that it builds on."""
+    listed, step, left = request.chapters, 25, 74
+    height = {page.slug: (row + 0.5) * step for row, page in enumerate(listed)}
+    groups = []
+    for page in listed:
+        y = height[page.slug]
+        needed = [slug for slug in page.front_matter.get("requires", []) if slug in height]
+        marks = [f'<circle cx="{left}" cy="{y}" r="3.5"/>']
+        for slug in needed:
+            bulge = left - 95 * (abs(y - height[slug]) / (step * len(listed))) ** 0.55
+            marks.append(
+                f'<path d="M{left} {y}C{bulge:.0f} {y} {bulge:.0f} {height[slug]} '
+                f'{left} {height[slug]}"/><circle cx="{left}" cy="{height[slug]}" r="3.5"/>'
+            )
+        groups.append(
+            f'<a href="{request.href(page)}">{"".join(marks)}'
+            f'<text x="{left + 10}" y="{y + 5}">{escape(page.title)}</text></a>'
+        )
+    box = f"0 0 400 {step * len(listed)}"
+    return _html(f'<svg class="gk-map" viewBox="{box}">{"".join(groups)}</svg>')
+
+
+def _bibliography(request: _Request) -> str:
+    """Every link with a title, under that title, and the pages that cite it."""
+    titles: dict[str, str] = {}
+    cited_in: dict[str, dict[str, None]] = {}
+    for page in request.pages:
+        for url, title in re.findall(r'\]\(<?(https?://\S+?)>?\s+"([^"]+)"\)', page.text):
+            titles.setdefault(url, " ".join(title.split()))
+            cited_in.setdefault(url, {})[_link(page)] = None
+    return "\n".join(
+        f"- [{titles[url]}](<{url}>). Cited in {' · '.join(cited_in[url])}"
+        for url in sorted(titles, key=lambda url: titles[url].casefold())
+    )
+
+
+_LISTS: dict[str, Callable[[_Request], str]] = {
+    "chapter-list": _chapter_list,
+    "book-glossary": _glossary,
+    "explorer-list": _explorer_list,
+    "prerequisite-map": _prerequisite_map,
+    "book-bibliography": _bibliography,
+}
+
+
+def _generate(book: list[Page], docname: str, name: str, arguments: list[str]) -> str:
+    return _LISTS[name](_Request(book, posixpath.dirname(docname), arguments))
+
+
+class _List(MarkdownDirective):
     optional_arguments = 1
 
     def run(self) -> list[nodes.Node]:
-        folder = self.env.docname.rpartition("/")[0]
-        listed = [
-            page
-            for page in self.chapters()
-            if set(self.arguments) & set(page.front_matter["tags"])
-            or (not self.arguments and page.docname.startswith(f"{folder}/"))
-        ]
-        if not listed:
-            raise self.error("no chapter belongs in this list")
-        entries = (f"{link(p)}\n: {' '.join(p.front_matter['summary'].split())}" for p in listed)
-        return self.markdown("\n\n".join(entries))
+        docname = self.env.docname
+        text = _generate(pages(Path(self.env.srcdir)), docname, self.name, self.arguments)
+        if not text:
+            raise self.error("nothing belongs in this list")
+        remembered = self.env.metadata[docname].setdefault(_REMEMBERED, [])
+        remembered.append((self.name, self.arguments, text))
+        return self.markdown(text)
 
 
-class Glossary(IndexDirective):
-    def run(self) -> list[nodes.Node]:
-        entries = [
-            f"{term}\n  {' '.join(meaning.split())} ({link(page)})"
-            for page in self.pages()
-            for term, meaning in page.front_matter.get("terms", {}).items()
-        ]
-        return self.markdown(
-            "\n".join(["```{glossary}", ":sorted:", "", "\n\n".join(entries), "```"])
+def _refresh(app: Sphinx, env: BuildEnvironment) -> list[str]:
+    book = pages(Path(env.srcdir))
+    outdated = [
+        docname
+        for docname, metadata in env.metadata.items()
+        if any(
+            _generate(book, docname, name, arguments) != text
+            for name, arguments, text in metadata.get(_REMEMBERED, [])
         )
-
-
-class ExplorerList(IndexDirective):
-    def run(self) -> list[nodes.Node]:
-        rows = []
-        for page in self.chapters():
-            target = posixpath.relpath(page.docname, posixpath.dirname(self.env.docname))
-            for explorer in bridge.explorers(page.explorer_program).values():
-                labels = ", ".join(control.label for control in explorer.controls)
-                rows.append(
-                    f'<dt><a href="{target}.html#explorer-{explorer.name}">'
-                    f"{escape(explorer.title)}</a></dt>"
-                    f"<dd>In {escape(page.title)}. Controls: {escape(labels)}.</dd>"
-                )
-        return [raw(f"<dl>{''.join(rows)}</dl>")]
-
-
-class PrerequisiteMap(IndexDirective):
-    """The chapters in order, each joined by an arc to those that it builds on."""
-
-    def run(self) -> list[nodes.Node]:
-        listed, step, left = self.chapters(), 25, 74
-        height = {page.slug: (row + 0.5) * step for row, page in enumerate(listed)}
-        groups = []
-        for page in listed:
-            y = height[page.slug]
-            needed = [slug for slug in page.front_matter.get("requires", []) if slug in height]
-            marks = [f'<circle cx="{left}" cy="{y}" r="3.5"/>']
-            for slug in needed:
-                bulge = left - 95 * ((y - height[slug]) / (step * len(listed))) ** 0.55
-                marks.append(
-                    f'<path d="M{left} {y}C{bulge:.0f} {y} {bulge:.0f} {height[slug]} '
-                    f'{left} {height[slug]}"/><circle cx="{left}" cy="{height[slug]}" r="3.5"/>'
-                )
-            target = posixpath.relpath(page.docname, posixpath.dirname(self.env.docname))
-            groups.append(
-                f'<a href="{target}.html">{"".join(marks)}'
-                f'<text x="{left + 10}" y="{y + 5}">{escape(page.title)}</text></a>'
-            )
-        box = f"0 0 400 {step * len(listed)}"
-        return [raw(f'<svg class="gk-map" viewBox="{box}">{"".join(groups)}</svg>')]
-
-
-class Bibliography(IndexDirective):
-    """Every link with a title, under that title, and the pages that cite it."""
-
-    def run(self) -> list[nodes.Node]:
-        titles: dict[str, str] = {}
-        cited_in: dict[str, dict[str, None]] = {}
-        for page in self.pages():
-            for url, title in re.findall(r'\]\(<?(https?://\S+?)>?\s+"([^"]+)"\)', page.text):
-                titles.setdefault(url, " ".join(title.split()))
-                cited_in.setdefault(url, {})[link(page)] = None
-        entries = [
-            f"- [{titles[url]}](<{url}>). Cited in {' · '.join(cited_in[url])}"
-            for url in sorted(titles, key=lambda url: titles[url].casefold())
-        ]
-        return self.markdown("\n".join(entries))
+    ]
+    return read_alone(app, outdated)
 
 
 def setup(app: Sphinx) -> None:
-    app.add_directive("chapter-list", ChapterList)
-    app.add_directive("book-glossary", Glossary)
-    app.add_directive("explorer-list", ExplorerList)
-    app.add_directive("prerequisite-map", PrerequisiteMap)
-    app.add_directive("book-bibliography", Bibliography)
+    for name in _LISTS:
+        app.add_directive(name, _List)
+    app.connect("env-updated", _refresh, priority=200)

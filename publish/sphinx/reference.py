@@ -5,12 +5,13 @@ from html import escape
 
 from docutils import nodes
 from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
 
 import gpukit as gk
 from gpukit.units import GB, GiB, number
 from publish import ROOT
 from publish.runtime import files_under
-from publish.sphinx.directive import MarkdownDirective, raw
+from publish.sphinx.directive import raw
 
 _PRECISIONS = ("fp64", "fp32", "fp16", "bf16", "fp8", "fp4")
 
@@ -81,7 +82,7 @@ def _sources() -> str:
     return f"<dl>{''.join(entries)}</dl>"
 
 
-class Catalogue(MarkdownDirective):
+class Catalogue(SphinxDirective):
     required_arguments = 1
 
     def run(self) -> list[nodes.Node]:

@@ -57,6 +57,7 @@ def test_no_untouched_starter_passes(page):
 def test_nbval_fails_when_a_catalogue_figure_changes(tmp_path):
     shutil.copytree(ROOT / "gpukit", tmp_path / "gpukit")
     shutil.copytree(ROOT / "exercises", tmp_path / "gpukit" / "exercises")
+    shutil.copytree(ROOT / "publish", tmp_path / "publish")
     shutil.copy(ROOT / "conftest.py", tmp_path)
     shutil.copy(ROOT / "notebooks/01-parallel-computing-foundations/roofline.ipynb", tmp_path)
     catalogue = tmp_path / "gpukit/hardware/data/devices.toml"

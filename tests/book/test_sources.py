@@ -7,7 +7,7 @@ import pytest
 
 from publish.chapters import chapters, pages, sources
 
-CHAPTERS = [page for page in sources() if "tags" in page.front_matter]
+CHAPTERS = [page for page in sources() if page.is_chapter]
 TAGS = {page.slug for page in sources() if page.docname.startswith("chapters/tags/")}
 each_chapter = pytest.mark.parametrize("page", CHAPTERS, ids=lambda page: page.slug)
 

@@ -1,16 +1,16 @@
-"""The build's own behaviour, on a book of two small pages."""
+"""The build's own behaviour, on books of a few small pages."""
 
 import os
 import subprocess
 
 import nbformat
 import pytest
-import yaml
+from bs4 import BeautifulSoup
 
 from publish import ROOT, bridge, markdown, npm
 from publish.address import Address
-from publish.build import build
-from publish.chapters import Page, read_page
+from publish.build import build, configure_small_book
+from publish.chapters import TIMED_TAG, Page, read_page
 from publish.sphinx.rebuilds import dependencies
 
 CHAPTER = """\
@@ -31,17 +31,17 @@ Six sevens are {eval}`6 * 7`, or $6 \\times 7$, at {eval}`started`. See [the sta
 """
 
 
+def write_book(root, texts):
+    (root / "chapters").mkdir(exist_ok=True)
+    for name, text in texts.items():
+        (root / f"chapters/{name}.md").write_text(text)
+    configure_small_book(root, [f"chapters/{name}" for name in texts])
+    return root
+
+
 @pytest.fixture
 def book(tmp_path):
-    config = yaml.safe_load((ROOT / "_config.yml").read_text())
-    config["sphinx"]["local_extensions"] = {"publish.sphinx": str(ROOT)}
-    config["sphinx"]["config"]["book_wheel"] = False
-    (tmp_path / "_config.yml").write_text(yaml.safe_dump(config))
-    (tmp_path / "_toc.yml").write_text("root: chapters/index\nentries:\n- file: chapters/one\n")
-    (tmp_path / "chapters").mkdir()
-    (tmp_path / "chapters/index.md").write_text("# Start\n")
-    (tmp_path / "chapters/one.md").write_text(CHAPTER)
-    return tmp_path
+    return write_book(tmp_path, {"index": "# Start\n", "one": CHAPTER})
 
 
 def test_edits_rebuild_what_they_affect_and_an_address_is_stamped(book, monkeypatch):
@@ -67,6 +67,87 @@ def test_edits_rebuild_what_they_affect_and_an_address_is_stamped(book, monkeypa
     (book / "chapters/one.md").write_text(CHAPTER.replace("6 * 7", "6 * 8"))
     build(book, "-q")
     assert "are 48" in prose()
+
+
+def notebook(title, code, front_matter="", tag=""):
+    return (
+        "---\nfile_format: mystnb\nkernelspec: {name: python3, display_name: Python 3}\n"
+        f"{front_matter}---\n# {title}\n\n```{{code-cell}} ipython3\n:tags: [{tag}]\n{code}\n```\n"
+    )
+
+
+EXPLORER = """\
+from gpukit.notebook import charts, explore
+@explore(width=[1, 2])
+def doubling(width=1):
+    "Twice over"
+    return charts.bars({"twice": 2 * width}, x="size"), "Doubled."
+"""
+LISTS = ("chapter-list", "book-glossary", "explorer-list", "prerequisite-map", "book-bibliography")
+
+
+def test_a_list_is_rewritten_when_and_only_when_what_it_shows_changes(tmp_path):
+    about = "tags: [index]\nsummary: In brief.\nterms: {warp: A bundle.}\n"
+    first = notebook("First", EXPLORER, about) + '\nSee [it](https://example.org "A paper").\n'
+    second = "---\ntags: [index]\nsummary: Next.\nrequires: [first]\n---\n# Second\n"
+    lists = {name: f"# {name}\n\n```{{{name}}}\n```\n" for name in LISTS}
+    write_book(tmp_path, {"index": "# Start\n", "first": first, "second": second, **lists})
+    built = {name: tmp_path / f"_build/html/chapters/{name}.html" for name in (*LISTS, "second")}
+
+    def rewritten_after(name, *edits):
+        source = tmp_path / f"chapters/{name}.md"
+        for old, new in edits:
+            assert old in source.read_text()
+            source.write_text(source.read_text().replace(old, new))
+        before = {name: path.stat().st_mtime_ns for name, path in built.items()}
+        build(tmp_path, "-q")
+        return {name for name, path in built.items() if path.stat().st_mtime_ns != before[name]}
+
+    def text(name):
+        return BeautifulSoup(built[name].read_text(), "html.parser").article.get_text()
+
+    build(tmp_path, "-q")
+    assert rewritten_after("first", ("See", "Do see")) == set()
+
+    edits = {
+        "chapter-list": ("In brief", "At length"),
+        "book-glossary": ("A bundle", "A band"),
+        "explorer-list": ("Twice over", "Two times"),
+        "book-bibliography": ("A paper", "A thesis"),
+    }
+    assert rewritten_after("first", *edits.values()) == set(edits)
+    for name, (old, new) in edits.items():
+        assert new in text(name)
+        assert old not in text(name)
+
+    rewritten_after("first", ("# First", "# Foremost"))
+    assert [name for name in built if "Foremost" not in text(name)] == []
+
+    assert rewritten_after("second", ("[first]", "[]")) == {"second", "prerequisite-map"}
+
+
+def test_a_page_that_times_the_machine_runs_alone(tmp_path):
+    code = "import time; start = time.time(); time.sleep(0.5); print(start, time.time())"
+    timed = {"timed": notebook("Timed", code, tag=TIMED_TAG)}
+    others = {name: notebook(name, code) for name in ("one", "two")}
+    plain = {name: f"# {name}\n" for name in ("index", "three", "four", "five")}
+    build(write_book(tmp_path, plain | timed | others), "-q")
+
+    def interval(name):
+        executed = nbformat.read(tmp_path / f"_build/jupyter_execute/chapters/{name}.ipynb", 4)
+        return [float(word) for word in executed.cells[-1].outputs[0].text.split()]
+
+    assert interval("timed")[0] > max(interval(name)[1] for name in others)
+    assert "Timed" in (tmp_path / "_build/html/chapters/timed.html").read_text()
+
+
+@pytest.mark.parametrize("pages", [1, 6], ids=["one reader", "several"])
+def test_a_failing_cell_fails_the_build_and_shows_its_error(tmp_path, pages, capfd):
+    plain = dict.fromkeys(["index", *"abcde"][:pages], "# Plain\n")
+    write_book(tmp_path, plain | {"broken": notebook("Broken", "1 / 0")})
+    with pytest.raises(subprocess.CalledProcessError):
+        build(tmp_path, "-q")
+    assert "division by zero" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize("fault", ["[gone](gone.md)", "{eval}`undefined`"])
