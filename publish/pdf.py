@@ -20,7 +20,7 @@ body { display: block; background: white; }
 .gk-contents .gk-chapter { margin-left: 2rem; }
 h2, h3, summary, dt { break-after: avoid; }
 tr, .admonition, .cell_input { break-inside: avoid; }
-.bd-content figure figcaption { color: var(--pst-color-text-base); font-weight: normal; }
+.bd-content figure figcaption { color: var(--pst-color-text-base); }
 .bd-content pre, .bd-content .cell_output .output pre { white-space: pre-wrap !important; }
 .bd-content div.cell_output img { max-width: 34rem; }
 .gk-sortable { font-size: 0.7rem; white-space: normal; }

@@ -1,10 +1,10 @@
-"""Sphinx's incremental build is the only cache, so tell it what each page's numbers come from."""
+"""Sphinx's incremental build is the only cache, so tell it what each page is made from."""
 
 import zlib
 from pathlib import Path
 
 from sphinx.application import Sphinx
-from sphinx.config import Config
+from sphinx.environment import BuildEnvironment
 
 from publish import ROOT
 from publish.chapters import Page, pages
@@ -27,15 +27,18 @@ def _note_dependencies(app: Sphinx, docname: str, source: list[str]) -> None:
         app.env.note_dependency(str(path))
 
 
-def _note_shared_parts(app: Sphinx, config: Config) -> None:
-    """Every page shows the others' titles, and names each script and style sheet by its hash."""
-    config.book_shared_parts = [
-        *(f"{page.docname} {page.title}" for page in pages(Path(app.srcdir))),
-        *(zlib.crc32(path.read_bytes()) for path in files_under(ROOT / "publish" / "static")),
-    ]
+def _with_renamed_prerequisites(app: Sphinx, env: BuildEnvironment) -> list[str]:
+    """A page names those that it builds on, so it is written again when one changes its title."""
+    book = pages(Path(app.srcdir))
+    titles = {(page.slug, page.title) for page in book}
+    renamed = {slug for slug, _ in titles - vars(env).get("book_titles", set())}
+    vars(env)["book_titles"] = titles
+    return [page.docname for page in book if renamed & {*page.front_matter.get("requires", [])}]
 
 
 def setup(app: Sphinx) -> None:
-    app.add_config_value("book_shared_parts", [], "html")
-    app.connect("config-inited", _note_shared_parts)
+    # Sphinx copies scripts and styles only if it writes a page, and pages name them by their hash.
+    static = [zlib.crc32(path.read_bytes()) for path in files_under(ROOT / "publish" / "static")]
+    app.add_config_value("book_static_hashes", static, "html")
     app.connect("source-read", _note_dependencies)
+    app.connect("env-updated", _with_renamed_prerequisites)
