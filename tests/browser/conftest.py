@@ -4,11 +4,14 @@ import pytest
 
 from publish import browser
 
+# A test's page closes before Pyodide has repaid the cost of optimising its WebAssembly.
+_QUICK_WASM = "--js-flags=--no-wasm-tier-up --no-wasm-dynamic-tiering"
+
 
 @pytest.fixture(scope="module")
 def chromium(needs):
     needs(browser.find_chromium(), "Chromium or Chrome")
-    with browser.chromium() as running:
+    with browser.chromium(_QUICK_WASM) as running:
         yield running
 
 
