@@ -1,8 +1,8 @@
 """What every public module and function promises alike.
 
-`public_api.txt` pins what the API reference lists, with the exercises and the command's options.
-After adding to them, refresh it with `python tests/test_surface.py`. Once a line has been released,
-it may only gain optional arguments: any other change breaks readers' programs.
+`public_api.txt` pins what the API reference lists, the exercises, the command's options and the
+pages' addresses. After adding to them, refresh it with `python -m tests.test_surface`. Once a line
+has been released, it may only gain optional arguments: any other change breaks readers' programs.
 """
 
 import dataclasses
@@ -19,6 +19,7 @@ import pytest
 import gpukit as gk
 from gpukit import cli, exercises
 from gpukit.notebook.exercise import Exercise
+from publish.chapters import pages
 
 LISTING = Path(__file__).with_name("public_api.txt")
 REFERENCE = (Path(__file__).parents[1] / "chapters/appendices/api.md").read_text("utf-8")
@@ -75,13 +76,14 @@ def surface():
         yield from (f"{module.__name__}.{name}" for name in names)
     for name, command in sorted(cli._gpukit.commands.items()):
         yield from (f"gpukit {name} {word}" for option in command.params for word in option.opts)
+    yield from sorted(f"{page.docname}.html" for page in pages())
 
 
 def test_the_public_surface_is_the_one_that_was_pinned():
     pinned, now = set(LISTING.read_text("utf-8").splitlines()), set(surface())
     assert sorted(pinned - now) == [], "changed or gone, which breaks programs that use them"
     assert sorted(now - pinned) == [], (
-        "new; to keep them for good, run python tests/test_surface.py"
+        "new; to keep them for good, run python -m tests.test_surface"
     )
 
 
