@@ -15,18 +15,21 @@ def _rate(timing: dict[str, Any]) -> str | None:
     return units.rate(timing["bytes"] / timing["seconds"]) if timing["bytes"] else None
 
 
-def _shown(where: str, timings: list[dict[str, Any]]) -> tuple[str, Table]:
-    sizes = {each["size"] for each in timings}
+def _shown(where: str, timings: list[dict[str, Any]]) -> list[str | Table]:
+    sizes = list(dict.fromkeys(each["size"] for each in timings))
+    if 1 < len(sizes) <= len(timings) / 2:  # a table for each size is narrower, for phones
+        groups = ([each for each in timings if each["size"] == size] for size in sizes)
+        return [part for group in groups for part in _shown(where, group)]
     columns = ("variant",) if len(sizes) == 1 else ("variant", "size")
     rows = [[*map(t.get, columns), units.seconds(t["seconds"]), _rate(t)] for t in timings]
     spread = max(abs(t[end] / t["seconds"] - 1) for t in timings for end in ("low", "high"))
     heading = (
-        f"Measured on {where}.{f' Size: {sizes.pop()}.' if len(sizes) == 1 else ''} "
+        f"Measured on {where}.{f' Size: {sizes[0]}.' if len(sizes) == 1 else ''} "
         f"In every row, eight runs in ten were within {units.percent(spread)} of the median."
     )
     if not any(row[-1] for row in rows):
-        return heading, table((*columns, "median"), [row[:-1] for row in rows])
-    return heading, table((*columns, "median", "rate"), rows)
+        return [heading, table((*columns, "median"), [row[:-1] for row in rows])]
+    return [heading, table((*columns, "median", "rate"), rows)]
 
 
 @dataclass(frozen=True, repr=False)

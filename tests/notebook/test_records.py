@@ -58,6 +58,13 @@ def test_a_clock_that_fell_is_mentioned(tmp_path, lowest, said):
     assert ("MHz, from a maximum of 1,980" in repr(recorded("saxpy", folder=tmp_path))) == said
 
 
+def test_variants_at_two_sizes_get_a_table_each(tmp_path):
+    timings = [TIMING | {"variant": v, "size": size} for size in ("1", "2") for v in "ab"]
+    (tmp_path / "a.json").write_text(json.dumps(RECORD | {"timings": timings}))
+    html = recorded("saxpy", folder=tmp_path)._repr_html_()
+    assert html.count("<table") == 2 and "Size: 1." in html and "Size: 2." in html
+
+
 def test_records_come_oldest_first(tmp_path):
     for name, date in {"a": "2027", "b": "2026"}.items():
         (tmp_path / f"{name}.json").write_text(json.dumps(RECORD | {"date": date}))
