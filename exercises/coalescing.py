@@ -57,7 +57,10 @@ def narrow_block() -> int:
     hints=["No two of the wanted floats share a sector. How many bytes does each one bring?"],
     mistakes={
         0.4e9 / 3.35e12 * 1e3: "Those are the bytes that it uses. It is sent whole sectors.",
-        6.4e9 / 3.35e12 * 1e3: "A record is two sectors, and only one of them is asked for.",
+        6.4e9 / 3.35e12 * 1e3: (
+            "Only one of a record's two sectors is asked for. A real GPU may fetch both, "
+            "as our H200 seemed to, but the question takes one sector as the least."
+        ),
     },
 )
 def one_field() -> float:
