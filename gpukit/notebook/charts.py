@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import groupby, pairwise
 from typing import Any
 
 from gpukit import _check, units
@@ -13,11 +14,16 @@ __all__ = ["Axis", "bars", "grid", "lines", "log_range", "timeline"]
 
 Chart = dict[str, Any]
 Points = Iterable[tuple[float, float]]
+_Spot = tuple[float, float]  # a share of the plot's width, and pixels up from its bottom
+_Stroke = tuple[_Spot, _Spot]
 
 _INK = "currentColor"
 _DASHES = ([1, 0], [7, 3], [2, 3], [9, 3, 2, 3])
 _SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
 _FOLD = 16  # the columns of numbers that can be read across a phone
+_PLOT_WIDTHS = (190, 250, 560)  # pixels between the axes: two on phones, one on a desktop
+# Places for a point's label, best first: a side (left is -1, centred is 0) and pixels up.
+_AROUND = [(1, 11), (-1, 11), (1, -13), (-1, -13), (1, 0), (-1, 0), (0, 16), (0, -17)]
 _TEXT = {"labelColor": _INK, "titleColor": _INK, "labelFontSize": 12, "titleFontSize": 13}
 _CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
@@ -157,16 +163,72 @@ def _beside(field: str, channel: str = "x") -> Chart:
     return {"align": {"expr": f"{right} ? 'right' : 'left'"}, "dx": {"expr": f"{right} ? -8 : 8"}}
 
 
-def _guides(marks: Mapping[str, float] | None, channel: str, encoding: Chart) -> list[Chart]:
-    """Labelled dotted rules at values of one axis. Those off the axis are left out."""
+def _share(value: float, encoding: Chart) -> float:
+    """How far along its axis a value lies, from 0 to 1."""
+    ruler: Callable[[float], float] = math.log if encoding["scale"]["type"] == "log" else float
+    low, high = map(ruler, encoding["scale"]["domain"])
+    return (ruler(value) - low) / (high - low)
+
+
+def _crossings(strokes: Iterable[_Stroke], low: float, high: float) -> list[list[float]]:
+    """From where to where, across the plot, each stroke lies between two heights."""
+    found = []
+    for (x0, y0), (x1, y1) in strokes:
+        if (y0 > low or y1 > low) and (y0 < high or y1 < high):
+            ends = [0, 1] if y0 == y1 else [(y - y0) / (y1 - y0) for y in (low, high)]
+            found.append(sorted(x0 + (x1 - x0) * min(max(end, 0), 1) for end in ends))
+    return found
+
+
+def _clearest(
+    text: str, places: Sequence[tuple[_Spot, int, int]], strokes: list[_Stroke], height: int
+) -> Chart:
+    """Of the places (point, side, pixels up), the first where a label covers the fewest strokes.
+
+    The label joins `strokes`, so that later labels avoid it.
+    """
+
+    def extent(at: float, side: int, width: int) -> tuple[float, float]:
+        length = 6.5 * len(text)
+        start = at + (8 * side + length * (side - 1) / 2) / width
+        return start, start + length / width
+
+    def cost(place: tuple[_Spot, int, int]) -> float:
+        (at, level), side, rise = place
+        crossings = _crossings(strokes, level + rise - 6, level + rise + 6)
+        total = 0.0 if 5 <= level + rise <= height - 5 else 100.0
+        for width in _PLOT_WIDTHS:
+            start, end = extent(at, side, width)
+            total += any(a < end and b > start for a, b in crossings)
+            total += width * max(0, -start, end - 1)
+        return total
+
+    (at, level), side, rise = min(places, key=cost)
+    start, end = extent(at, side, _PLOT_WIDTHS[0])
+    strokes += [((start, level + rise + edge), (end, level + rise + edge)) for edge in (-5, 5)]
+    return {"side": side, "rise": rise}
+
+
+_PLACED = {
+    "align": {"expr": "['right', 'center', 'left'][datum.side + 1]"},
+    "dx": {"expr": "8 * datum.side"},
+    "dy": {"expr": "-datum.rise"},
+}
+
+
+def _guide_rows(marks: Mapping[str, float] | None, channel: str, encoding: Chart) -> list[Chart]:
+    """Guides that are off the axis are left out."""
     low, high = encoding["scale"]["domain"]
     rows = [{channel: v, "name": name} for name, v in (marks or {}).items() if low <= v <= high]
-    for index, row in enumerate(rows):
-        row["drop"] = 7 + 14 * index
+    return [{**row, "drop": 7 + 14 * index} for index, row in enumerate(rows)]
+
+
+def _guides(rows: Sequence[Chart], channel: str, encoding: Chart) -> list[Chart]:
+    """Labelled dotted rules at values of one axis."""
     place = (
         {**_beside("x"), "y": {"expr": "datum.drop"}}
         if channel == "x"
-        else {"align": "left", "x": 6, "dy": -7}
+        else {**_PLACED, "x": {"expr": "datum.side > 0 ? 0 : width"}}
     )
     rule = {"type": "rule", "color": _INK, "strokeDash": [2, 3], "opacity": 0.7}
     return [
@@ -206,6 +268,27 @@ def lines(
     (left, right), (bottom, top) = across["scale"]["domain"], up["scale"]["domain"]
     marked = [row for row in marked if left <= row["x"] <= right and bottom <= row["y"] <= top]
 
+    uprights, levels = _guide_rows(x_guides, "x", across), _guide_rows(y_guides, "y", up)
+
+    def spot(row: Chart) -> _Spot:
+        return _share(row["x"], across), height * _share(row["y"], up)
+
+    strokes: list[_Stroke] = [(spot(row), spot(row)) for row in dots + marked]
+    for _, curve in groupby(curves, key=lambda row: row["name"]):
+        strokes += pairwise(sorted(map(spot, curve), key=lambda point: point[0]))
+    for row in uprights:
+        foot = spot({**row, "y": bottom})
+        strokes.append((foot, (foot[0], height)))
+        side = -1 if foot[0] > 0.5 else 1
+        _clearest(row["name"], [(foot, side, height - row["drop"])], strokes, height)
+    for row in levels:
+        start, end = spot({**row, "x": left}), spot({**row, "x": right})
+        strokes.append((start, end))
+        corners = [(start, 1, 7), (end, -1, 7), (start, 1, -9), (end, -1, -9)]
+        row |= _clearest(row["name"], corners, strokes, height)
+    for row in marked:
+        row |= _clearest(row["name"], [(spot(row), *way) for way in _AROUND], strokes, height)
+
     # Points that share a curve's name share its colour, and its entry in the legend.
     names = list(dict.fromkeys([*series, *(points or {})]))
     colours = {name: palette.SERIES[i % len(palette.SERIES)] for i, name in enumerate(names)}
@@ -227,22 +310,17 @@ def lines(
         ),
         _layer(
             curves,
-            {"type": "line", "clip": True, "strokeWidth": 2.2},
+            {"type": "line", "clip": True, "strokeWidth": 2.2, "strokeJoin": "round"},
             x=across,
             y=up,
             **styled(list(series), "strokeDash", _DASHES, len(names) > 1),
         ),
-        *_guides(x_guides, "x", across),
-        *_guides(y_guides, "y", up),
+        *_guides(uprights, "x", across),
+        *_guides(levels, "y", up),
         _layer(marked, {"type": "circle", "color": _INK, "size": 90, "opacity": 1}, x=across, y=up),
         _layer(
             marked,
-            {
-                "type": "text",
-                **_beside("x"),
-                "dy": {"expr": "scale('y', datum.y) < 22 ? 13 : -11"},
-                "fontWeight": "bold",
-            },
+            {"type": "text", **_PLACED, "fontWeight": "bold"},
             x=across,
             y=up,
             text={"field": "name"},
@@ -296,11 +374,12 @@ def bars(
         "type": "text",
         "align": {"expr": f"{crowded} ? 'right' : 'left'"},
         "dx": {"expr": f"{crowded} ? -4 : 4"},
+        "fill": {"expr": f"{crowded} ? 'black' : '{_INK}'"},
     }
     layers = [
         _layer(rows, {"type": "bar"}, x=across, x2={"field": "start"}, y=lanes, color=colour),
         _layer(totals, label, x=across, y=lanes, text={"field": "text"}),
-        *_guides(guides, "x", across),
+        *_guides(_guide_rows(guides, "x", across), "x", across),
     ]
     return _chart(layers, 28 * len(lanes["scale"]["domain"]), title)
 
@@ -315,16 +394,19 @@ def timeline(
     """A lane for each resource, from (lane, start, end, kind). `kinds` fixes the colours' order."""
     rows: list[Chart] = [{"lane": a, "x": b, "end": c, "name": d} for a, b, c, d in spans]
     lanes = _lanes(row["lane"] for row in rows)
-    layer = _layer(
-        rows,
-        {"type": "bar", "clip": True, "stroke": _INK, "strokeWidth": 0.4},
-        x=_axis(x)._encode("x", [row[end] for row in rows for end in ("x", "end")]),
-        x2={"field": "end"},
-        y=lanes,
-        color=_by_name(_kinds(kinds, rows), palette.SERIES),
-    )
+    across = _axis(x)._encode("x", [row[end] for row in rows for end in ("x", "end")])
+    colour = _by_name(_kinds(kinds, rows), palette.SERIES)
+    shared = {"x": across, "x2": {"field": "end"}, "y": lanes, "color": colour}
+    # A span thinner than its outline would lose its colour, so it is drawn again in that colour.
+    low, high = across["scale"]["domain"]
+    thin = [row for row in rows if 0 < row["end"] - row["x"] < (high - low) / 500]
+    bar = {"type": "bar", "clip": True}
+    layers = [
+        _layer(rows, {**bar, "stroke": _INK, "strokeWidth": 0.4}, **shared),
+        _layer(thin, {**bar, "strokeWidth": 1}, **shared, stroke={**colour, "legend": None}),
+    ]
     count = len(lanes["scale"]["domain"])
-    return _chart([layer], count * (26 if count <= 10 else 15), title)
+    return _chart(layers, count * (26 if count <= 10 else 15), title)
 
 
 def grid(
