@@ -30,6 +30,7 @@ sphinx:
     numfig_secnum_depth: 2
     default_role: code  # docstrings put code in single backticks
     autodoc_member_order: bysource
+    autodoc_preserve_defaults: true
     autodoc_default_options: {members: true}
     python_use_unqualified_type_names: true
     nitpick_ignore_regex: [["py:(class|obj)", ".*"]]  # types from outside the API have no page
