@@ -1,6 +1,7 @@
 """Compiles, times and reports for record_gpu.py, with CuPy alone."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 
 Action = Callable[[], object]
 _PRELUDE = "#define INFINITY __int_as_float(0x7f800000)\n"  # NVRTC has no math.h
+_FOLDERS = re.compile(r'(?<![^\s"])(?:[A-Z]:)?[/\\](?:[^\s"/\\]+[/\\])+')  # records get shared
 
 
 def _by_value(value: Any) -> Any:
@@ -45,7 +47,8 @@ class Bench:
         try:
             yield
         except Exception as error:
-            message = f"{type(error).__name__}: {str(error).strip():.500}"
+            text = _FOLDERS.sub("", str(error).strip())
+            message = f"{type(error).__name__}: {text:.500}"
             self.report("failures", variant, error=message)
 
     def launcher(

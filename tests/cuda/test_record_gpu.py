@@ -1,6 +1,7 @@
 """The recording script, run whole against the stand-in for CuPy in stand_in/."""
 
 import inspect
+import json
 import os
 import runpy
 import subprocess
@@ -80,6 +81,14 @@ def test_a_wrong_kernel_is_not_timed(tmp_path, family, kernel, failed, timed):
     (record,) = gk.cuda.records(tmp_path)
     assert variants(record["failures"]) == {family: failed}
     assert variants(record["timings"]) == {family: timed}
+
+
+def test_a_failure_names_no_folder_of_the_machine(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace())
+    with Bench("matmul", small=True).attempt("tensor_core"):
+        raise OSError(r'/a/b/mma.h(55): no "crt/mma.h" in "C:\c\d.cu"')
+    error = json.loads(capsys.readouterr().out)["failures"]["error"]
+    assert error == 'OSError: mma.h(55): no "crt/mma.h" in "d.cu"'
 
 
 def test_exit_statuses(tmp_path):
